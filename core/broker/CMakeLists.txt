@@ -8,6 +8,8 @@ braid_module(broker
     retention.cpp roster.cpp router.cpp routing_tables.cpp schema_handle.cpp schema_store.cpp selector.cpp shard.cpp
     subject_mapping.cpp subscribers.cpp subscription.cpp subscription_rules.cpp subscription_set.cpp ticket_book.cpp
     topic_directory.cpp topic_record.cpp transaction_handle.cpp transaction_index.cpp
+    compacted_view.cpp key_dealer.cpp reservations.cpp subscription_dealing.cpp
+    operations_handle.cpp tenancy_handle.cpp
   USES braid::sdk
   HIDES braid::log braid::schemas)
 

@@ -24,6 +24,10 @@ ClientCore::ClientCore(Shard& shard, Use use, Identity identity, Transport* tran
       identity_(std::move(identity)),
       transport_(transport) {}
 
+std::string ClientCore::peer_address() const {
+  return transport_ == nullptr ? std::string() : concat(transport_->peer().host, ':', transport_->peer().port);
+}
+
 void ClientCore::close() {
   if (has_node()) flush();
   closed_ = true;

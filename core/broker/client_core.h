@@ -23,6 +23,9 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const Use& use() const { return use_; }
   const Identity& identity() const { return identity_; }
 
+  // Empty without a transport.
+  std::string peer_address() const;
+
   // False once the node is gone: the shard must not be touched then.
   bool has_node() const { return path_->shard != nullptr; }
   bool closed() const { return closed_; }

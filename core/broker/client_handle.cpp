@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "braid/operations.h"
 #include "braid/schemas.h"
 #include "braid/subject.h"
+#include "braid/tenancy.h"
 #include "braid/text.h"
 #include "broker/handles.h"
 #include "broker/home_host.h"
@@ -57,8 +59,10 @@ class ClientHandle final : public Client {
     return topic;
   }
 
-  std::vector<TopicPtr> list_topics(std::string_view space) const override {
-    std::vector<TopicPtr> listed = topics().list(space);
+  std::vector<TopicPtr> list_topics(std::string_view space) const override { return list_private_topics(space, {}); }
+
+  std::vector<TopicPtr> list_private_topics(std::string_view space, std::string_view handler) const override {
+    std::vector<TopicPtr> listed = topics().list(space, handler);
     std::erase_if(listed, [this](const TopicPtr& topic) { return !core_->authorize(Action::describe, topic->name); });
     return listed;
   }
@@ -152,7 +156,8 @@ class ClientHandle final : public Client {
   void subscription_status(SubscriptionRef subscription, Done<SubscriptionStatus> done) override {
     auto add_up = [done = std::move(done)](Result<std::vector<SubscriptionStatus>> parts) {
       if (!parts) return done(parts.error());
-      SubscriptionStatus total{.first_unacknowledged = parts->front().first_unacknowledged};
+      SubscriptionStatus total{.first_unacknowledged = parts->front().first_unacknowledged,
+                               .visible_end = parts->front().visible_end};
       for (const SubscriptionStatus& part : *parts) {
         total.ready += part.ready;
         total.held += part.held;
@@ -324,6 +329,16 @@ class ClientHandle final : public Client {
     return *schemas_;
   }
 
+  Tenancy& tenancy() override {
+    if (!tenancy_) tenancy_ = make_tenancy(core_);
+    return *tenancy_;
+  }
+
+  Operations& operations() override {
+    if (!operations_) operations_ = make_operations(core_);
+    return *operations_;
+  }
+
  private:
   const TopicDirectory& topics() const { return *core_->shard().topics; }
 
@@ -442,6 +457,8 @@ class ClientHandle final : public Client {
   std::shared_ptr<ClientCore> core_;
   std::unique_ptr<Transactions> transactions_;
   std::unique_ptr<Schemas> schemas_;
+  std::unique_ptr<Tenancy> tenancy_;
+  std::unique_ptr<Operations> operations_;
 };
 
 }  // namespace

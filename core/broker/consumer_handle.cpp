@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/client_core.h"
+#include "broker/handles.h"
 #include "broker/partition.h"
 #include "broker/subscription.h"
 
@@ -62,6 +63,34 @@ void ConsumerHandle::add_credit(std::int64_t records) {
 
 void ConsumerHandle::acknowledge(const PartitionId& source, OffsetRange offsets) {
   settle(source, {Settlement::Kind::acknowledge, offsets});
+}
+
+void ConsumerHandle::acknowledge_in(const Transactor& transactor, const PartitionId& source,
+                                    std::vector<OffsetRange> offsets, Done<> done) {
+  auto on_enlisted = [this, source, offsets = std::move(offsets),
+                      done = std::move(done)](const Result<TransactionId>& id) mutable {
+    id ? reserve(*id, source, std::move(offsets), std::move(done)) : done(id.error());
+  };
+  enlist(core_, transactor, {.acknowledged_in = {source}}, Enlistment::make, lifetime_.guard(std::move(on_enlisted)));
+}
+
+void ConsumerHandle::reserve(const TransactionId& transaction, const PartitionId& source,
+                             std::vector<OffsetRange> offsets, Done<> done) {
+  core_->flush();
+  auto on_answer = [this, transaction, source, offsets, done = std::move(done)](const Status& reserved) mutable {
+    reserved.is(Errc::moved) ? reserve(transaction, source, std::move(offsets), std::move(done)) : done(reserved);
+  };
+  with_subscription(source, [transaction, offsets = std::move(offsets),
+                             reply = core_->reply<void>(Errc::moved, lifetime_.guard(std::move(on_answer)))](
+                                Result<Subscription*> found) mutable {
+    if (!found) return reply(found.error());
+    Partition& partition = (*found)->partition();
+    if (partition.transactions().is_over(transaction)) {
+      return reply(Error{Errc::no_transaction, "the transaction ended before this acknowledgement arrived"});
+    }
+    const Status reserved = (*found)->reserve(transaction, offsets);
+    reserved ? partition.commit(std::move(reply)) : reply(reserved);
+  });
 }
 
 void ConsumerHandle::release(const PartitionId& source, OffsetRange offsets, Release how) {
@@ -221,6 +250,12 @@ void ConsumerHandle::receive(std::uint32_t source, std::uint32_t generation, std
 void ConsumerHandle::on_active(PartitionIndex partition, bool active) {
   if (!options().on_active || stopped_) return;
   notices_.emplace_back([shared = shared_, partition, active] { shared->options.on_active(partition, active); });
+  pump();
+}
+
+void ConsumerHandle::on_end(PartitionIndex partition) {
+  if (!options().on_end || stopped_) return;
+  notices_.emplace_back([shared = shared_, partition] { shared->options.on_end(partition); });
   pump();
 }
 

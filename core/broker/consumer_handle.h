@@ -23,6 +23,8 @@ class ConsumerHandle : public Consumer {
 
   void add_credit(std::int64_t records) override;
   void acknowledge(const PartitionId& source, OffsetRange offsets) override;
+  void acknowledge_in(const Transactor& transactor, const PartitionId& source, std::vector<OffsetRange> offsets,
+                      Done<> done) override;
   void release(const PartitionId& source, OffsetRange offsets, Release how) override;
   void reject(const PartitionId& source, OffsetRange offsets) override;
   void release_all() override;
@@ -33,6 +35,7 @@ class ConsumerHandle : public Consumer {
   virtual void receive(std::uint32_t source, std::uint32_t generation, std::vector<Delivery> deliveries);
   virtual void on_topic_changed(const TopicPtr& /*topic*/) {}
   void on_active(PartitionIndex partition, bool active);
+  void on_end(PartitionIndex partition);
   void close(const Error& reason);
   // Returns to its sources what the handler has not seen yet.
   void give_back_arrived();
@@ -81,6 +84,8 @@ class ConsumerHandle : public Consumer {
     Delivery delivery;
   };
 
+  void reserve(const TransactionId& transaction, const PartitionId& source, std::vector<OffsetRange> offsets,
+               Done<> done);
   void request_flush();
   void flush();
   void command_all(Command::Kind kind);

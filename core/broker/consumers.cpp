@@ -13,8 +13,7 @@ struct JoinRequest {
   std::string subscription;
   Member member;
   std::optional<SubscriptionOptions> create;
-  Sharing sharing;
-  bool pull_only;
+  Terms terms;
   PartitionIndex span;
   bool discards;
 };
@@ -26,8 +25,7 @@ void join_at_owner(Partition& partition, JoinRequest request, Done<Persistence> 
                                               : subscriptions.find(SubscriptionSet::key_for_name(name));
   if (subscription == nullptr) return done(no_such_subscription(name));
   if (request.discards) subscription = &subscriptions.discards_of(subscription->state());
-  if (const Status joined = subscription->join(std::move(request.member), request.sharing, request.pull_only);
-      !joined) {
+  if (const Status joined = subscription->join(std::move(request.member), request.terms); !joined) {
     return done(Error{joined.error().code, concat("subscription ", quote(name), ": ", joined.error().message)});
   }
   // Before anything is delivered, so that a restart knows that something may have been.
@@ -86,6 +84,11 @@ class TopicConsumer final : public ConsumerHandle {
  private:
   std::size_t sources_wanted() const { return subscription_.partition ? 1 : subscription_.topic->partitions; }
 
+  Terms terms() const {
+    const ConsumerOptions& asked = options();
+    return {asked.sharing, asked.pull_only, asked.slots, asked.keeps_key_order, asked.delays, asked.compacted};
+  }
+
   void join_new_partitions(Done<> done) {
     join_up_to(sources_wanted(), SubscriptionOptions{*persistence_, kEarliest}, std::move(done));
   }
@@ -101,13 +104,17 @@ class TopicConsumer final : public ConsumerHandle {
         part(joined ? Status() : joined.error());
       };
       Member member = add_source();
+      member.handler = core().use().handler;
+      member.address = core().peer_address();
+      member.since = core().shard().loop.now();
       const PartitionId partition = partition_of(member.source);
-      core().send(partition, [request = JoinRequest{subscription_.name, std::move(member), create, options().sharing,
-                                                    options().pull_only, span, options().discards},
-                              reply = core().shard().reply<Persistence>(Errc::moved, std::move(on_joined))](
-                                 Result<Partition*> owner) mutable {
-        owner ? join_at_owner(**owner, std::move(request), std::move(reply)) : reply(owner.error());
-      });
+      core().send(
+          partition,
+          [request = JoinRequest{subscription_.name, std::move(member), create, terms(), span, options().discards},
+           reply =
+               core().shard().reply<Persistence>(Errc::moved, std::move(on_joined))](Result<Partition*> owner) mutable {
+            owner ? join_at_owner(**owner, std::move(request), std::move(reply)) : reply(owner.error());
+          });
     }
   }
 
@@ -183,6 +190,12 @@ class MatchConsumer final : public ConsumerHandle {
   void take(std::int64_t /*records*/, Done<std::vector<Delivery>> done) override {
     core().complete<std::vector<Delivery>>(lifetime().guard(std::move(done)),
                                            Error{Errc::unsupported, "a subscriber's records cannot be pulled"});
+  }
+
+  void acknowledge_in(const Transactor& /*transactor*/, const PartitionId& /*source*/,
+                      std::vector<OffsetRange> /*offsets*/, Done<> done) override {
+    core().complete<void>(lifetime().guard(std::move(done)),
+                          Error{Errc::unsupported, "a subscriber's records cannot be acknowledged in a transaction"});
   }
 
   void receive(std::uint32_t source, std::uint32_t generation, std::vector<Delivery> deliveries) override {

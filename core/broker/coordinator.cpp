@@ -26,6 +26,8 @@ constexpr std::string_view kStateKey = "s";
 constexpr std::int16_t kLastEpoch = std::numeric_limits<std::int16_t>::max() - 1;
 constexpr std::size_t kMaxParticipants = 1'000'000;
 constexpr Duration kRetryDelay{500};
+// How long one that ran a single transaction can still say how it ended.
+constexpr Duration kSingleUseExpiry = std::chrono::minutes(5);
 
 struct Holder {
   std::int64_t id = -1;
@@ -45,12 +47,14 @@ struct State {
   Timestamp began_at = -1;
   Timestamp changed_at = 0;
   bool timed_out = false;
+  bool single_use = false;
 
   std::string encode() const {
     std::string value = versioned();
     for (const std::int64_t field : std::initializer_list<std::int64_t>{
              holder.id, holder.epoch, former.id, former.epoch, timeout.count(), static_cast<int>(phase),
-             transaction.transactor, transaction.number, marker_epoch, began_at, changed_at, timed_out ? 1 : 0}) {
+             transaction.transactor, transaction.number, marker_epoch, began_at, changed_at, timed_out ? 1 : 0,
+             single_use ? 1 : 0}) {
       ByteWriter(value).zigzag(field);
     }
     return value;
@@ -66,6 +70,7 @@ struct State {
             epoch(),
             in.zigzag(),
             in.zigzag(),
+            in.zigzag() != 0,
             in.zigzag() != 0};
   }
 };
@@ -123,6 +128,7 @@ class Coordinator final : public Home {
 
   Status act(const Call& call) {
     if (call.kind == Call::Kind::claim) return claim(call);
+    if (call.kind == Call::Kind::begin) return begin_single_use(call);
     if (call.kind == Call::Kind::describe && exists()) return {};
     if (!exists() || call.id < 0 || (call.id != state_.holder.id && call.id != state_.former.id)) {
       return refusal(Errc::unknown_transactor, "is not claimed with this id; it may have expired");
@@ -145,20 +151,28 @@ class Coordinator final : public Home {
     return {};
   }
 
+  Status begin_single_use(const Call& call) {
+    if (exists()) return call.id == state_.holder.id ? Status() : fenced(call);
+    state_ = {.holder = {call.id, 0}, .timeout = call.timeout, .single_use = true};
+    begin();
+    return {};
+  }
+
   Status enlist(const Call& call) {
     if (Holder{call.id, call.epoch} != state_.holder) return fenced(call);
     if (deciding()) return still_deciding();
-    std::set<std::string> named;
-    for (const PartitionId& partition : call.participants.partitions) named.insert(encode_participant(partition));
-    for (const HomeRef& home : call.participants.homes) named.insert(encode_participant(home));
-    std::vector<std::string> missing;
-    for (const std::string& key : named) {
-      if (!table_.get(key)) missing.push_back(key);
+    if (state_.single_use && state_.phase != Phase::open)
+      return refusal(Errc::no_transaction, "has ended its transaction");
+    std::set<std::string> missing;
+    for (std::string& key : encode_participants(call.participants)) {
+      if (!table_.get(key)) missing.insert(std::move(key));
     }
     if (call.kind == Call::Kind::check && (state_.phase != Phase::open || !missing.empty())) {
       return refusal(Errc::no_transaction, "has not added this to an open transaction");
     }
-    if (participants_.partitions.size() + participants_.homes.size() + missing.size() > kMaxParticipants) {
+    if (participants_.partitions.size() + participants_.homes.size() + participants_.acknowledged_in.size() +
+            missing.size() >
+        kMaxParticipants) {
       return refusal(Errc::limit_reached, concat("may not add more than ", kMaxParticipants, " to one transaction"));
     }
     if (state_.phase != Phase::open) begin();
@@ -246,6 +260,16 @@ class Coordinator final : public Home {
                           heard(partition.is(Errc::not_found) ? Status() : partition.error());
                         });
     }
+    // After the markers, since it is they that make a partition refuse late acknowledgements.
+    for (const PartitionId& id : participants_.acknowledged_in) {
+      const bool has_marker = table_.get(encode_participants({{id}}).front()).has_value();
+      send_to_partition(
+          shard_, id,
+          [marker, has_marker, heard = shard_.reply(Errc::moved, all.part())](Result<Partition*> partition) mutable {
+            if (partition) return (*partition)->end_acknowledgements(marker, has_marker, std::move(heard));
+            heard(partition.is(Errc::not_found) ? Status() : partition.error());
+          });
+    }
     for (const HomeRef& home : participants_.homes) {
       std::string name = home_name(concat(handler_, '/', home.kind), context_.space(), home.key);
       const Slot slot = home_slot(name);
@@ -262,8 +286,7 @@ class Coordinator final : public Home {
   void on_announced(const Status& heard) {
     if (heard.is(Errc::moved)) return announce();
     if (heard) {
-      for (const PartitionId& partition : participants_.partitions) table_.erase(encode_participant(partition));
-      for (const HomeRef& home : participants_.homes) table_.erase(encode_participant(home));
+      for (const std::string& key : encode_participants(participants_)) table_.erase(key);
       participants_ = {};
       enter(state_.phase == Phase::committing ? Phase::committed : Phase::aborted);
     } else {
@@ -276,7 +299,8 @@ class Coordinator final : public Home {
 
   Timestamp deadline() const {
     if (state_.phase == Phase::open) return state_.began_at + state_.timeout.count();
-    return state_.changed_at + shard_.commons.options.transactor_expiry.count();
+    return state_.changed_at +
+           (state_.single_use ? kSingleUseExpiry : shard_.commons.options.transactor_expiry).count();
   }
 
   void arm_timer() { timer_->arm(Duration(std::max<Timestamp>(deadline() - now(), 0))); }

@@ -8,6 +8,7 @@ namespace braid::broker {
 namespace {
 
 // Stored on disk: never change.
+constexpr char kAcknowledgedIn = 'a';
 constexpr char kHome = 'h';
 constexpr char kPartition = 'p';
 
@@ -17,15 +18,22 @@ std::string zigzags(std::initializer_list<std::int64_t> fields) {
   return bytes;
 }
 
-}  // namespace
-
-std::string encode_participant(const PartitionId& partition) {
-  std::string bytes = concat(kPartition, bytes_of(partition.topic));
+std::string encode_partition(char kind, const PartitionId& partition) {
+  std::string bytes = concat(kind, bytes_of(partition.topic));
   ByteWriter(bytes).write<PartitionIndex>(partition.index);
   return bytes;
 }
 
-std::string encode_participant(const HomeRef& home) { return concat(kHome, key_part(home.kind), key_part(home.key)); }
+}  // namespace
+
+std::vector<std::string> encode_participants(const Participants& participants) {
+  std::vector<std::string> each;
+  for (const PartitionId& partition : participants.partitions) each.push_back(encode_partition(kPartition, partition));
+  for (const PartitionId& partition : participants.acknowledged_in)
+    each.push_back(encode_partition(kAcknowledgedIn, partition));
+  for (const HomeRef& home : participants.homes) each.push_back(concat(kHome, key_part(home.kind), key_part(home.key)));
+  return each;
+}
 
 bool decode_participants(std::string_view bytes, Participants& participants) {
   ByteReader in(bytes);
@@ -33,8 +41,9 @@ bool decode_participants(std::string_view bytes, Participants& participants) {
     const auto kind = in.read<char>();
     if (kind == kHome) {
       participants.homes.push_back({std::string(in.sized()), std::string(in.sized())});
-    } else if (kind == kPartition) {
-      PartitionId& partition = participants.partitions.emplace_back();
+    } else if (kind == kPartition || kind == kAcknowledgedIn) {
+      PartitionId& partition =
+          (kind == kPartition ? participants.partitions : participants.acknowledged_in).emplace_back();
       const std::string_view topic = in.bytes(partition.topic.size());
       std::copy(topic.begin(), topic.end(), partition.topic.begin());
       partition.index = in.read<PartitionIndex>();
@@ -47,8 +56,7 @@ bool decode_participants(std::string_view bytes, Participants& participants) {
 
 std::string CoordinatorCall::encode() const {
   std::string bytes = zigzags({static_cast<int>(kind), id, epoch, timeout.count(), static_cast<int>(verdict)});
-  for (const PartitionId& partition : participants.partitions) bytes += encode_participant(partition);
-  for (const HomeRef& home : participants.homes) bytes += encode_participant(home);
+  for (const std::string& participant : encode_participants(participants)) bytes += participant;
   return bytes;
 }
 
@@ -64,7 +72,7 @@ std::string CoordinatorAnswer::encode() const {
   std::string bytes =
       zigzags({status.transactor.id, status.transactor.epoch, status.timeout.count(), static_cast<int>(status.phase),
                status.began_at, transaction.transactor, transaction.number});
-  for (const PartitionId& partition : status.partitions) bytes += encode_participant(partition);
+  for (const PartitionId& partition : status.partitions) bytes += encode_partition(kPartition, partition);
   return bytes;
 }
 

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "braid/transaction.h"
 
@@ -12,7 +13,7 @@ namespace braid::broker {
 inline constexpr std::string_view kCoordinatorKind = "transactor";
 
 struct CoordinatorCall {
-  enum class Kind : std::uint8_t { claim, enlist, check, end, end_and_raise, describe };
+  enum class Kind : std::uint8_t { claim, begin, enlist, check, end, end_and_raise, describe };
 
   Kind kind = Kind::describe;
   std::int64_t id = -1;
@@ -35,8 +36,7 @@ struct CoordinatorAnswer {
 };
 
 // As they are spelt in a call, and in the keys of the coordinator's Table.
-std::string encode_participant(const PartitionId& partition);
-std::string encode_participant(const HomeRef& home);
+std::vector<std::string> encode_participants(const Participants& participants);
 // Adds those in `bytes`. False if they cannot be read.
 bool decode_participants(std::string_view bytes, Participants& participants);
 

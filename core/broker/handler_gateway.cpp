@@ -1,5 +1,6 @@
 #include "broker/handler_gateway.h"
 
+#include "braid/operations.h"
 #include "braid/text.h"
 #include "broker/compactor.h"
 #include "broker/handles.h"
@@ -35,8 +36,15 @@ class Gateway final : public Broker {
                              .tombstone_ms = kDefaultTombstoneLife.count(),
                              .min_compaction_lag_ms = 0,
                              .max_compaction_lag_ms = Duration::max().count(),
-                             .min_dirty_ppm = kDefaultMinDirtyPpm};
+                             .min_dirty_ppm = kDefaultMinDirtyPpm,
+                             .message_ttl_ms = 0,
+                             .deduplication = 0};
     return {policy, options.replay_window, options.auto_create_topics};
+  }
+
+  std::vector<AdvertisedListener> listeners(std::string_view handler) const override {
+    const auto found = shard_.commons.listeners.find(handler);
+    return found == shard_.commons.listeners.end() ? std::vector<AdvertisedListener>() : found->second;
   }
 
   bool disk_full() const override { return shard_.ledgers->full(); }
@@ -77,6 +85,9 @@ class Gateway final : public Broker {
   }
   void add_websocket_route(std::string path, WebSocketRoute route) override {
     routes_.add_websocket(path, std::move(route));
+  }
+  void add_topic_users_source(TopicUsersSource source) override {
+    shard_.topic_users_sources.push_back(std::move(source));
   }
 
  private:

@@ -19,6 +19,8 @@ std::unique_ptr<Consumer> consume_matches(std::shared_ptr<ClientCore> core, std:
 
 std::unique_ptr<Transactions> make_transactions(std::shared_ptr<ClientCore> core);
 std::unique_ptr<Schemas> make_schemas(std::shared_ptr<ClientCore> core);
+std::unique_ptr<Tenancy> make_tenancy(std::shared_ptr<ClientCore> core);
+std::unique_ptr<Operations> make_operations(std::shared_ptr<ClientCore> core);
 
 // As Transactions::enlist().
 void enlist(const std::shared_ptr<ClientCore>& core, const Transactor& transactor, Participants participants,

@@ -31,6 +31,8 @@ void Namespaces::open_table() {
   });
 }
 
+TopicPolicy Namespaces::policy_in_force(const Topic& topic) const { return topic.policy; }
+
 void Namespaces::create(const std::string& space, Done<> done) {
   const auto refuse = [this, &done](Error error) {
     shard_.reply(Errc::unavailable, std::move(done))(std::move(error));

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "braid/routing_table.h"
+#include "braid/topic.h"
 
 namespace braid::broker {
 
@@ -20,6 +21,7 @@ class Namespaces {
   const Names& all() const { return names_; }
   bool contains(std::string_view space) const { return names_.contains(space); }
   void create(const std::string& space, Done<> done);
+  TopicPolicy policy_in_force(const Topic& topic) const;
 
  private:
   Shard& shard_;

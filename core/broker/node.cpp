@@ -92,6 +92,10 @@ class LocalNode final : public Node {
     }
   }
 
+  void advertise(std::string handler, AdvertisedListener listener) override {
+    commons_.listeners[std::move(handler)].push_back(std::move(listener));
+  }
+
   void start(Done<> done) override {
     const auto load_routing = [this](Done<> loaded) {
       routing_->load([this,

@@ -31,6 +31,9 @@ class Node {
   // Destroy it only after its connections, and while no loop runs; without stop(), that is a crash.
   virtual ~Node() = default;
 
+  // Says where a handler, or "http", listens. Call it before any connection is accepted.
+  virtual void advertise(std::string handler, AdvertisedListener listener) = 0;
+
   // Call these three on shard 0, where they complete.
   virtual void start(Done<> done) = 0;
   // Moves every partition and Home to the next shard.

@@ -6,6 +6,7 @@
 #include "braid/logging.h"
 #include "broker/compactor.h"
 #include "broker/entry_notes.h"
+#include "broker/namespaces.h"
 #include "broker/partition_host.h"
 #include "broker/retained.h"
 #include "broker/shard.h"
@@ -44,6 +45,7 @@ std::uint32_t unmark(AppendRequest& request, std::uint32_t refused, const std::v
 Partition::Partition(Shard& shard, TopicPtr topic, PartitionIndex index)
     : shard_(shard),
       topic_(std::move(topic)),
+      policy_(shard.namespaces->policy_in_force(*topic_)),
       id_{topic_->id, index},
       retained_(std::make_unique<RetainedValues>(*this)) {}
 
@@ -54,6 +56,13 @@ std::string Partition::describe() const { return concat("partition ", id_.index,
 void Partition::set_topic(TopicPtr topic) {
   topic_ = std::move(topic);
   if (log_) apply_rollover();
+  refresh_policy();
+  if (topic_->terminated && serving_) subscriptions_.dispatch_all();
+}
+
+void Partition::refresh_policy() {
+  const TopicPolicy old = std::exchange(policy_, shard_.namespaces->policy_in_force(*topic_));
+  if (serving_ && old.message_ttl_ms != policy_.message_ttl_ms) subscriptions_.reconsider();
 }
 
 void Partition::apply_rollover() {
@@ -104,6 +113,7 @@ Status Partition::load_state() {
     if (!in.ok()) return unreadable("its checkpoint");
   }
   retained_->load();
+  if (!compacted_view_.load()) return unreadable("its compacted view");
   if (!marks_.load(*state_)) return unreadable("a producer's state");
   if (!transactions_.load(*state_)) return unreadable("a transaction's state");
   transactions_.forget_aborted_below(std::max(log_->status().start, log_->compacted_until()));
@@ -148,6 +158,11 @@ Status Partition::replay_entry(const EntryPtr& entry) {
 void Partition::append(AppendRequest request, Done<Appended> done) {
   const Offset first = log_->next_offset();
   const TransactionPart& part = request.batch.transaction;
+  if (topic_->terminated && !part.is_marker()) {
+    const Error refusal{Errc::denied,
+                        concat("topic ", quote(topic_->name.full()), " is terminated, and takes no more records")};
+    return after_appends([refusal, done = std::move(done)] { done(refusal); }, std::move(request.turn));
+  }
   const Result<Deduplicator::Verdict> verdict =
       part.kind == TransactionPart::Kind::records && transactions_.is_over(part.id)
           ? transactions_.refusal_of_late(part)
@@ -218,6 +233,17 @@ void Partition::end_transaction(const TransactionPart& marker, std::string origi
          [done = std::move(done)](const Result<Appended>& appended) { done(appended ? Status() : appended.error()); });
 }
 
+void Partition::end_acknowledgements(const TransactionPart& marker, bool has_marker, Done<> done) {
+  if (!serving_) return done(Error{Errc::moved, "the partition is moving"});
+  // If storing the marker has failed, the coordinator will ask for both again.
+  if (has_marker && !transactions_.is_over(marker.id))
+    return done(Error{Errc::unavailable, "its marker is not stored yet"});
+  transactions_.note_end(marker, shard_.loop.now());
+  subscriptions_.end_transaction(marker.id,
+                                 marker.kind == TransactionPart::Kind::commit ? Verdict::commit : Verdict::abort);
+  checkpoint(std::move(done));
+}
+
 Status Partition::leave_out_repeats(AppendRequest& request, const std::vector<bool>& repeats) const {
   const Result<RecordsPtr> records = decode(std::make_shared<const Entry>(Entry{request.batch}));
   if (!records) return records.error();
@@ -231,6 +257,7 @@ Status Partition::leave_out_repeats(AppendRequest& request, const std::vector<bo
 
 void Partition::on_stored(const EntryPtr& entry, std::uint64_t filter_version) {
   transactions_.apply(*entry);
+  traffic_.add({entry->batch.count - entry->batch.missing, std::ssize(entry->batch.body)}, entry->append_time);
   if (const Status derived = derive(entry, filter_version); !derived) {
     write_log(LogLevel::error,
               concat(describe(), ": no filter sees offset ", entry->first_offset, ": ", derived.error().message));
@@ -328,6 +355,7 @@ void Partition::checkpoint(Done<> done) {
 void Partition::maintain() {
   subscriptions_.maintain();
   retained_->maintain();
+  compacted_view_.maintain();
   marks_.expire(shard_.loop.now(), shard_.commons.options.deduplication_expiry.count());
   transactions_.expire(shard_.loop.now());
   if (unsaved_ || marks_.changed() || transactions_.changed()) checkpoint();

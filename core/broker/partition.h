@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/compacted_view.h"
 #include "broker/deduplicator.h"
 #include "broker/subscription_set.h"
 #include "broker/transaction_index.h"
@@ -61,6 +62,9 @@ class Partition {
   const PartitionId& id() const { return id_; }
   const TopicPtr& topic() const { return topic_; }
   void set_topic(TopicPtr topic);
+  // The topic's, with what its namespace adds.
+  const TopicPolicy& policy() const { return policy_; }
+  void refresh_policy();
   std::string describe() const;
   // False while it loads or closes: nothing may be delivered then.
   bool serving() const { return serving_; }
@@ -69,6 +73,9 @@ class Partition {
   log::DurableMap& state() const { return *state_; }
   SubscriptionSet& subscriptions() { return subscriptions_; }
   RetainedValues& retained() const { return *retained_; }
+  CompactedView& compacted_view() { return compacted_view_; }
+  // What has been appended.
+  const Traffic& traffic() const { return traffic_; }
   const Deduplicator& marks() const { return marks_; }
   const TransactionIndex& transactions() const { return transactions_; }
   // The log's, with the stable offset.
@@ -79,6 +86,8 @@ class Partition {
   void append(AppendRequest request, Done<Appended> done);
   // Stores the marker, unless that has been done.
   void end_transaction(const TransactionPart& marker, std::string origin, Done<> done);
+  // Applies the verdict to what the transaction has acknowledged here, and takes no more for it.
+  void end_acknowledgements(const TransactionPart& marker, bool has_marker, Done<> done);
   // Runs `task` once the appends under way have taken effect, in order with their completions. If
   // one of them fails, it is dropped in that order, and its `turn` has failed too.
   void after_appends(Task task, AppendTurn turn = {});
@@ -129,11 +138,14 @@ class Partition {
 
   Shard& shard_;
   TopicPtr topic_;
+  TopicPolicy policy_;
   PartitionId id_;
   std::unique_ptr<log::PartitionLog> log_;
   std::unique_ptr<log::DurableMap> state_;
   SubscriptionSet subscriptions_{*this};
   std::unique_ptr<RetainedValues> retained_;
+  CompactedView compacted_view_{*this};
+  Traffic traffic_;
   Deduplicator marks_;
   TransactionIndex transactions_;
   std::list<Barrier> barriers_;

@@ -159,6 +159,12 @@ void PartitionHost::on_topic_changed(const TopicId& id, const TopicPtr& topic, D
   }
 }
 
+void PartitionHost::refresh_policies(std::string_view space) {
+  for (const auto& [id, place] : places_) {
+    if (place.partition->topic()->name.space == space) place.partition->refresh_policy();
+  }
+}
+
 void PartitionHost::save_soon(const PartitionId& id) {
   if (unsaved_.empty()) saving_->arm(kSaveDelay);
   unsaved_.push_back(id);

@@ -40,6 +40,8 @@ class PartitionHost {
 
   // A null topic was deleted; `done` then waits until its partitions are closed.
   void on_topic_changed(const TopicId& id, const TopicPtr& topic, Done<> done);
+  // For when a namespace's policy has changed.
+  void refresh_policies(std::string_view space);
   void save_soon(const PartitionId& id);
   // Closes a failed partition, so that its next use loads it again.
   void discard(const PartitionId& id);

@@ -1,4 +1,4 @@
-#include "braid/formats.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
 #include "broker/handles.h"
 #include "broker/partition.h"
@@ -136,9 +136,7 @@ class ProducerHandle final : public Producer {
     if (mark.kind == Mark::Kind::tokens && (batch.format != Format::braid || mark.tokens.size() != batch.count)) {
       return Error{Errc::invalid_argument, "tokens need a batch from BatchBuilder, and one place for each record"};
     }
-    if (batch.body.size() > topic_->max_message_bytes() + kMessageOverheadBytes) {
-      return message_too_large(*topic_, batch.body.size());
-    }
+    if (Status fits = check_size(batch); !fits) return fits;
     if (!core_->restricts_subjects()) return {};
     const Result<RecordsPtr> records = decode(std::make_shared<const Entry>(Entry{batch}));
     if (!records) return records.error();
@@ -146,6 +144,21 @@ class ProducerHandle final : public Producer {
       if (Status allowed = core_->authorize_subject(*topic_, record); !allowed) return allowed;
     }
     return {};
+  }
+
+  // The topic's limit holds for each chunk. Each repeats the key and the headers.
+  Status check_size(const Batch& batch) const {
+    const std::size_t limit = topic_->max_message_bytes();
+    const bool chunked = batch.format == Format::pulsar_chunks;
+    if (chunked && batch.body.size() > pulsar_chunks_limit(limit)) {
+      return Error{Errc::too_large,
+                   concat("the chunks of a message may have ", pulsar_chunks_limit(limit), " bytes together")};
+    }
+    std::size_t largest = chunked ? 0 : batch.body.size();
+    if (chunked) {
+      for (const SharedBytes& chunk : pulsar_chunks_of(batch)) largest = std::max(largest, chunk.size());
+    }
+    return largest > limit + kMessageOverheadBytes ? message_too_large(*topic_, largest) : Status();
   }
 
   std::shared_ptr<ClientCore> core_;

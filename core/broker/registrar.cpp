@@ -48,6 +48,7 @@ Status validate(const TopicSpec& spec) {
   if (policy.min_dirty_ppm.value_or(0) < 0 || policy.min_dirty_ppm.value_or(0) > 1'000'000) {
     return refuse("the share that must be new for compaction lies between 0 and 1");
   }
+  if (policy.message_ttl_ms.value_or(0) < 0) return refuse("its messages' time to live cannot be negative");
   std::size_t property_bytes = 0;
   for (const auto& [name, text] : spec.properties) property_bytes += name.size() + text.size();
   if (property_bytes > kMaxPropertyBytes) return refuse("its properties exceed ", kMaxPropertyBytes, " bytes");
@@ -168,6 +169,7 @@ void Registrar::alter(const TopicPtr& topic, TopicChange change, Done<TopicPtr> 
     next->partitioned |= next->partitions > 1;
     next->policy = change.policy.value_or(old->policy);
     next->properties = change.properties.value_or(old->properties);
+    next->terminated |= change.terminate;
     if (next->partitions < old->partitions) {
       return Error{Errc::invalid_argument, concat("topic ", quote(old->name.full()), " has ", old->partitions,
                                                   " partitions and can only grow")};

@@ -10,24 +10,38 @@ std::int64_t record_count(const Delivery& delivery) {
   return records;
 }
 
+Traffic::Amount amount_of(const Delivery& delivery) {
+  const Batch& batch = delivery.entry->batch;
+  const std::int64_t records = record_count(delivery);
+  return {records, records * static_cast<std::int64_t>(batch.body.size() / (batch.count - batch.missing))};
+}
+
 std::int64_t window_bytes(const Delivery& delivery) {
   constexpr std::int64_t kRecordOverhead = 32;
-  const Batch& batch = delivery.entry->batch;
-  return record_count(delivery) *
-         (static_cast<std::int64_t>(batch.body.size() / (batch.count - batch.missing)) + kRecordOverhead);
+  const Traffic::Amount amount = amount_of(delivery);
+  return amount.bytes + amount.records * kRecordOverhead;
+}
+
+Member* Roster::find(ConsumerId consumer) {
+  const auto member = std::ranges::find(members_, consumer, &Member::id);
+  return member == members_.end() ? nullptr : &*member;
+}
+
+Status Roster::admits(Sharing sharing) const {
+  if (!members_.empty() && sharing_ == Sharing::exclusive) return Error{Errc::busy, "it has an exclusive consumer"};
+  if (!members_.empty() && sharing_ != sharing) return Error{Errc::busy, "it has consumers of another type"};
+  return {};
 }
 
 Status Roster::join(Member member, Sharing sharing) {
-  if (!members_.empty() && sharing_ == Sharing::exclusive) return Error{Errc::busy, "it has an exclusive consumer"};
-  if (!members_.empty() && sharing_ != sharing) return Error{Errc::busy, "it has consumers of another type"};
+  if (Status admitted = admits(sharing); !admitted) return admitted;
   sharing_ = sharing;
   members_.push_back(std::move(member));
   return {};
 }
 
 void Roster::apply(ConsumerId consumer, const Command& command) {
-  const auto member =
-      std::find_if(members_.begin(), members_.end(), [consumer](const Member& m) { return m.id == consumer; });
+  const auto member = std::ranges::find(members_, consumer, &Member::id);
   if (member == members_.end()) return;
   member->credit += command.credit;
   member->window += command.window;

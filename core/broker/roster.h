@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "braid/consumer.h"
+#include "broker/traffic.h"
 
 namespace braid::broker {
 
@@ -14,7 +15,8 @@ using ConsumerId = std::uint64_t;
 inline constexpr std::int64_t kDeliveryWindowBytes = std::int64_t{4} << 20;
 
 std::int64_t record_count(const Delivery& delivery);
-// A delivery's share of its entry, for the window.
+// A delivery's share of its entry, and what it takes of the window.
+Traffic::Amount amount_of(const Delivery& delivery);
 std::int64_t window_bytes(const Delivery& delivery);
 
 // A consumer, as one of its sources sees it.
@@ -28,8 +30,25 @@ struct Member {
   std::int64_t credit = 0;
   std::int64_t window = kDeliveryWindowBytes;
   std::uint32_t generation = 0;  // Counts its rewinds, so that it can tell stale deliveries.
+  bool told_of_end = false;
+
+  // For an operator, and only in a named subscription.
+  std::string handler;
+  std::string address;  // Empty if it has no connection of its own.
+  Timestamp since = 0;
+  Traffic sent;
 
   bool can_receive() const { return credit > 0 && window > 0; }
+};
+
+// What a consumer asks of a named subscription, as in ConsumerOptions.
+struct Terms {
+  Sharing sharing = Sharing::shared;
+  bool pull_only = false;
+  std::vector<SlotRange> slots;
+  bool keeps_key_order = true;
+  bool delays = false;
+  bool compacted = false;
 };
 
 // From a consumer to one of its sources.
@@ -61,9 +80,13 @@ struct Settlement {
 class Roster {
  public:
   const std::vector<Member>& members() const { return members_; }
+  std::vector<Member>& members() { return members_; }
   Sharing sharing() const { return sharing_; }
+  // Null if it is no member.
+  Member* find(ConsumerId consumer);
 
-  // Fails as busy.
+  // These two fail as busy.
+  Status admits(Sharing sharing) const;
   Status join(Member member, Sharing sharing);
   void apply(ConsumerId consumer, const Command& command);
 

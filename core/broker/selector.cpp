@@ -33,6 +33,19 @@ OffsetRange Selector::visible() const {
   return {status.start, shows_uncommitted() ? status.end : status.stable};
 }
 
+Offset Selector::deliverable_end() const {
+  const Offset end = visible().end;
+  const std::map<Offset, Offset>& hidden = partition_.compacted_view().hidden().ranges();
+  return state_.compacted && !hidden.empty() && hidden.rbegin()->second >= end ? hidden.rbegin()->first : end;
+}
+
+std::int64_t Selector::policy_ttl_ms() const { return watchful_ ? partition_.policy().message_ttl_ms.value_or(0) : 0; }
+
+// Also while nobody consumes, or what waits behind a delayed record would not expire.
+bool Selector::holds_back_delayed() const {
+  return state_.rules.delays || (!needs_index() && (state_.delays || (state_.held.empty() && policy_ttl_ms() > 0)));
+}
+
 std::int64_t Selector::ready_count() const {
   const OffsetRange shown = visible();
   const OffsetSet& ready = state_.ready;
@@ -78,9 +91,11 @@ Choice Selector::choose(Demand demand, std::span<const EntryPtr> fetched) {
     return {};
   }
   const bool idle = demand == Demand::none && !watchful_;
+  if (std::optional<Choice> hidden = find_hidden({next, next + 1})) return std::move(*hidden);
   EntryPtr entry = find_entry(next, fetched);
   if (!entry) return idle ? Choice{} : read_at(next);
   if (std::optional<Choice> absent = find_absent(entry)) return std::move(*absent);
+  if (std::optional<Choice> hidden = find_hidden({next, entry->end_offset()})) return std::move(*hidden);
   if (idle) return {};
   const OffsetRange rest{next, entry->end_offset()};
   return judge({Kind::deliver, rest, std::move(entry)}, level, demand);
@@ -102,6 +117,18 @@ std::optional<Choice> Selector::find_absent(const EntryPtr& entry) {
   }
   choice.absent.push_back({next, entry->end_offset()});
   return choice;
+}
+
+// The stretches of ready records that begin in `window`, and that the compacted view leaves out.
+std::optional<Choice> Selector::find_hidden(OffsetRange window) const {
+  if (!state_.compacted) return std::nullopt;
+  const OffsetSet& hidden = partition_.compacted_view().hidden();
+  Choice choice{Kind::skip};
+  for (OffsetRange range = hidden.first_from(window.begin); range.begin < window.end;
+       range = hidden.first_from(range.end)) {
+    if (state_.ready.first_from(range.begin).begin < range.end) choice.absent.push_back(range);
+  }
+  return choice.absent.empty() ? std::nullopt : std::optional(std::move(choice));
 }
 
 // Gives what must be done before the index has all that is visible.
@@ -127,10 +154,14 @@ std::optional<Choice> Selector::extend_index(std::span<const EntryPtr> fetched) 
 }
 
 Timestamp Selector::deadline_of(const Entry& entry, const Record* record) const {
-  const Timestamp own = record != nullptr && record->expires_at != 0 ? record->expires_at : kNever;
   if (state_.holds_discards()) return kNever;
-  if (!state_.rules.ttl) return own;
-  return std::min(own, entry.append_time + std::min(state_.rules.ttl->count(), kNever - entry.append_time));
+  const auto after = [](Timestamp start, std::int64_t ms) { return start + std::min(ms, kNever - start); };
+  Timestamp deadline = record != nullptr && record->expires_at != 0 ? record->expires_at : kNever;
+  if (state_.rules.ttl) deadline = std::min(deadline, after(entry.append_time, state_.rules.ttl->count()));
+  if (const std::int64_t ttl = policy_ttl_ms(); ttl > 0) {
+    deadline = std::min(deadline, after(std::max(entry.append_time, record != nullptr ? record->deliver_at : 0), ttl));
+  }
+  return deadline;
 }
 
 bool Selector::has_expired(const Entry& entry, const Record* record, Demand demand, Timestamp now) const {
@@ -139,7 +170,7 @@ bool Selector::has_expired(const Entry& entry, const Record* record, Demand dema
 }
 
 bool Selector::is_early(const Record& record, Timestamp now) const {
-  return state_.rules.delays && record.deliver_at > now;
+  return record.deliver_at > now && holds_back_delayed();
 }
 
 // Where the records that share the fate of a decoded choice's first one end, or where `most` of them do.

@@ -57,6 +57,9 @@ class Selector {
 
   // The offsets that may be delivered.
   OffsetRange visible() const;
+  // Where they end, less what the consumers' view hides at that end.
+  Offset deliverable_end() const;
+  bool holds_back_delayed() const;
   std::int64_t ready_count() const;
   std::int64_t delayed_count() const { return delayed_ ? delayed_->offsets().size() : 0; }
 
@@ -70,6 +73,7 @@ class Selector {
   void on_acknowledged(OffsetRange offsets);
   // Makes delayed records ready again, and forgets all that it had read.
   void reset();
+  void forget_index() { index_.reset(); }
   // Frees the entry that it decoded last.
   void put_down() { decoded_.reset(); }
 
@@ -84,6 +88,8 @@ class Selector {
   bool shows_uncommitted() const;
   EntryPtr find_entry(Offset offset, std::span<const EntryPtr> fetched) const;
   std::optional<Choice> find_absent(const EntryPtr& entry);
+  std::optional<Choice> find_hidden(OffsetRange window) const;
+  std::int64_t policy_ttl_ms() const;
   std::optional<Choice> extend_index(std::span<const EntryPtr> fetched);
   Choice judge(Choice choice, std::optional<std::uint8_t> level, Demand demand);
   Timestamp deadline_of(const Entry& entry, const Record* record) const;

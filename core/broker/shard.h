@@ -1,12 +1,14 @@
 #pragma once
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "braid/access.h"
+#include "braid/broker.h"
 #include "braid/storage.h"
 #include "broker/async.h"
 #include "broker/options.h"
@@ -35,6 +37,7 @@ struct Commons {
   const SubjectMap* subjects = nullptr;
   std::set<std::string, std::less<>> configured_namespaces;
   std::vector<std::unique_ptr<Shard>> shards;
+  std::map<std::string, std::vector<AdvertisedListener>, std::less<>> listeners;  // By handler.
   std::string cluster_id;
   std::uint64_t incarnation = 0;  // Counts the starts on this data.
 
@@ -89,6 +92,7 @@ struct Shard {
   std::unique_ptr<Mailboxes> mailboxes;
   std::unique_ptr<PartitionHost> partitions;
   std::unique_ptr<HomeHost> homes;
+  std::vector<TopicUsersSource> topic_users_sources;
 };
 
 }  // namespace braid::broker

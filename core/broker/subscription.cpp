@@ -10,26 +10,15 @@
 #include "broker/subscribers.h"
 
 namespace braid::broker {
-namespace {
 
-using Choice = Selector::Choice;
-
-// A timer further off than this is set again on the way.
-constexpr Timestamp kLongestSleepMs = 60 * 60 * 1000;
-constexpr std::size_t kReadAheadBytes = std::size_t{512} << 10;
-// Shared consumers take turns record by record in entries up to this size, and by runs in larger ones.
-constexpr std::int64_t kFinelyDealtRecords = 64;
-
-void tell(const Shard& shard, ConsumerId consumer, Callback<void(ConsumerHandle&)> news) {
-  shard.post_to(Shard::shard_of(consumer), [consumer, news = std::move(news)](Shard& there) {
+void tell_consumer(const Shard& from, ConsumerId consumer, Callback<void(ConsumerHandle&)> news) {
+  from.post_to(Shard::shard_of(consumer), [consumer, news = std::move(news)](Shard& there) {
     if (ConsumerHandle* handle = there.consumers->find(consumer)) news(*handle);
   });
 }
 
-}  // namespace
-
 void close_consumer(const Shard& from, ConsumerId consumer, const Error& reason) {
-  tell(from, consumer, [reason](ConsumerHandle& handle) { handle.close(reason); });
+  tell_consumer(from, consumer, [reason](ConsumerHandle& handle) { handle.close(reason); });
 }
 
 Subscription::Subscription(Partition& partition, SubscriptionState state, Subscriber* subscriber)
@@ -69,7 +58,11 @@ SubscriptionStatus Subscription::status() const {
   SubscriptionStatus status{.ready = selector_.ready_count(),
                             .consumers = std::ssize(state_.roster.members()),
                             .first_unacknowledged = std::min(unacknowledged.first_from(stored.begin).begin, stored.end),
-                            .delayed = selector_.delayed_count()};
+                            .delayed = selector_.delayed_count(),
+                            .visible_end = selector_.deliverable_end()};
+  if (state_.keys) status.ready += state_.keys->parked_count();
+  for (const auto& [begin, end] : state_.reserved.all().ranges())
+    status.held += unacknowledged.count_within({begin, end});
   for (const auto& holder : state_.held) status.held += holder.second.size();
   if (const Subscription* discards = partition_.subscriptions().find(SubscriptionSet::key_for_discards(state_.key))) {
     status.discarded = discards->state_.cursor.unacknowledged().size();
@@ -83,21 +76,38 @@ Offset Subscription::pinned() const {
   return unacknowledged.front().begin;
 }
 
-Status Subscription::join(Member member, Sharing sharing, bool pull_only) {
+Status Subscription::join(Member member, const Terms& terms) {
   const ConsumerId consumer = member.id;
-  if (!pull_only) {
-    if (Status joined = state_.roster.join(std::move(member), sharing); !joined) return joined;
+  if (!terms.pull_only) {
+    if (Status admitted = state_.roster.admits(terms.sharing); !admitted) return admitted;
+    if (state_.roster.members().empty()) take_terms(terms);
+    if (Status joined = state_.keys ? state_.keys->join(member, terms.slots, state_.ready) : Status(); !joined) {
+      return joined;
+    }
+    static_cast<void>(state_.roster.join(std::move(member), terms.sharing));
   }
   state_.held[consumer];
+  if (!selector_.holds_back_delayed() && selector_.delayed_count() > 0) selector_.reset();
   read_failed_ = false;
   elect(consumer);
   changed();
+  if (state_.keys) dispatch();
   return {};
+}
+
+void Subscription::take_terms(const Terms& terms) {
+  state_.keys = terms.sharing == Sharing::by_key ? std::make_unique<KeyDealer>(terms) : nullptr;
+  state_.delays = terms.delays;
+  state_.compacted = terms.compacted;
 }
 
 void Subscription::apply(ConsumerId consumer, const Command& command) {
   state_.roster.apply(consumer, command);
   if (command.releases()) release(consumer, {0, kEndlessOffset}, true);
+  if (command.kind == Command::Kind::stop || command.kind == Command::Kind::leave) {
+    if (state_.keys) state_.keys->leave(consumer, state_.ready);
+    if (state_.roster.members().empty()) take_terms({});
+  }
   if (command.kind == Command::Kind::leave && state_.held.erase(consumer) > 0) {
     std::erase(state_.unserved, consumer);
     changed();
@@ -118,7 +128,8 @@ void Subscription::elect(ConsumerId newcomer) {
     // Its successor must go on from the oldest unacknowledged record.
     if (member.id == previous && !active) release(previous, {0, kEndlessOffset}, true);
     if (previous == state_.active && member.id != newcomer) continue;
-    tell(partition_.shard(), member.id, [index, active](ConsumerHandle& handle) { handle.on_active(index, active); });
+    tell_consumer(partition_.shard(), member.id,
+                  [index, active](ConsumerHandle& handle) { handle.on_active(index, active); });
   }
   dispatch();
 }
@@ -141,17 +152,65 @@ void Subscription::acknowledge(ConsumerId consumer, OffsetRange offsets) {
   if (offsets.empty()) return;
   const std::int64_t records = state_.cursor.unacknowledged().count_within(offsets);
   if (records == 0) return;
+  withdraw(consumer, offsets, records);
+  state_.cursor.remove(offsets);
+  count_backlog(-records);
+  changed();
+}
+
+// Takes the unacknowledged `records` among `offsets` from wherever they wait or are held.
+void Subscription::withdraw(ConsumerId likely_holder, OffsetRange offsets, std::int64_t records) {
   selector_.on_acknowledged(offsets);
-  const auto holder = state_.held.find(consumer);
+  if (state_.keys) {
+    state_.keys->forget_parked(offsets);
+    state_.keys->let_go(offsets, state_.ready);
+  }
+  const auto holder = state_.held.find(likely_holder);
   if (holder != state_.held.end() && holder->second.count_within(offsets) == records) {
     holder->second.remove(offsets);
   } else {
     state_.ready.remove(offsets);
     for (auto& other : state_.held) other.second.remove(offsets);
   }
-  state_.cursor.remove(offsets);
-  count_backlog(-records);
-  changed();
+}
+
+Reservations::Store Subscription::reservation_store() const {
+  return {state_.persistence == Persistence::durable ? &partition_.state() : nullptr, state_.key + kReservationsPart};
+}
+
+Status Subscription::reserve(const TransactionId& transaction, std::span<const OffsetRange> offsets) {
+  std::vector<OffsetRange> wanted;
+  for (const OffsetRange& range : offsets) {
+    const OffsetRange stored{std::max<Offset>(range.begin, 0), std::min(range.end, stored_offsets().end)};
+    if (stored.empty()) continue;
+    for (const OffsetRange& part : state_.cursor.unacknowledged().within(stored)) {
+      if (state_.reserved.taken_by_another(transaction, part)) {
+        return Error{Errc::conflict, "another open transaction has acknowledged these messages"};
+      }
+      wanted.push_back(part);
+    }
+  }
+  if (wanted.empty()) return Error{Errc::conflict, "these messages are acknowledged already"};
+  for (const OffsetRange& range : wanted) {
+    withdraw(0, range, range.size());
+    state_.reserved.add(transaction, range, reservation_store());
+  }
+  dispatch();
+  return {};
+}
+
+void Subscription::end_transaction(const TransactionId& transaction, Verdict verdict) {
+  if (!state_.reserved.has(transaction)) return;
+  for (const OffsetRange& range : state_.reserved.end(transaction, reservation_store())) {
+    if (verdict == Verdict::commit) acknowledge(0, range);
+    for (const OffsetRange& part : state_.cursor.unacknowledged().within(range)) {
+      state_.cursor.count_return(part);
+      state_.ready.add(part);
+    }
+  }
+  if (verdict == Verdict::abort) selector_.forget_index();
+  save();  // In the turn in which the reservation goes.
+  dispatch();
 }
 
 void Subscription::release(ConsumerId consumer, OffsetRange offsets, bool counted) {
@@ -161,6 +220,7 @@ void Subscription::release(ConsumerId consumer, OffsetRange offsets, bool counte
   const std::optional<std::int64_t>& limit = state_.rules.max_redeliveries;
   for (const OffsetRange& range : holder->second.within(offsets)) {
     holder->second.remove(range);
+    if (state_.keys) state_.keys->let_go(range, state_.ready);
     if (counted) {
       state_.cursor.count_return(range);
       changed();
@@ -183,6 +243,7 @@ void Subscription::reject(ConsumerId consumer, OffsetRange offsets) {
   if (holder == state_.held.end()) return;
   for (const OffsetRange& range : holder->second.within(offsets)) {
     holder->second.remove(range);
+    if (state_.keys) state_.keys->let_go(range, state_.ready);
     give_up(range, Discard::rejected);
   }
 }
@@ -192,6 +253,7 @@ void Subscription::give_up(OffsetRange offsets, Discard cause) {
   selector_.on_acknowledged(offsets);
   state_.cursor.remove(offsets);
   count_backlog(-offsets.size());
+  if (cause == Discard::expired) state_.expired += offsets.size();
   changed();
   if (state_.rules.keeps_discards) partition_.subscriptions().discards_of(state_).add_discards(offsets, cause);
 }
@@ -221,6 +283,8 @@ void Subscription::close_consumers(const Error& reason) {
   state_.held.clear();
   state_.unserved.clear();
   state_.roster = {};
+  if (state_.keys) state_.keys->unpark_all(state_.ready);
+  take_terms({});
   state_.active = 0;
   changed();
 }
@@ -256,189 +320,43 @@ void Subscription::seek(Offset offset) {
   const OffsetRange wanted{std::clamp(offset, stored.begin, stored.end), kEndlessOffset};
   state_.cursor.remove({0, kEndlessOffset});
   state_.cursor.add(wanted);
+  state_.reserved.clear(reservation_store());
   state_.ready = state_.cursor.unacknowledged();
   state_.maybe_seen_below = 0;
   changed();
 }
 
-std::int64_t Subscription::purge() {
+void Subscription::make_all_ready() {
   selector_.reset();
+  if (state_.keys) state_.keys->unpark_all(state_.ready);
+}
+
+void Subscription::reconsider() {
+  make_all_ready();
+  dispatch();
+}
+
+std::int64_t Subscription::skip(OffsetRange window, std::int64_t most) {
+  std::int64_t skipped = 0;
+  window.end = std::min(window.end, selector_.visible().end);
+  for (OffsetRange range = state_.cursor.unacknowledged().first_from(window.begin);
+       skipped < most && range.begin < window.end; range = state_.cursor.unacknowledged().first_from(range.end)) {
+    range.end = range.begin + std::min(std::min(range.end, window.end) - range.begin, most - skipped);
+    acknowledge(0, range);
+    skipped += range.size();
+  }
+  dispatch();
+  return skipped;
+}
+
+std::int64_t Subscription::purge() {
+  make_all_ready();
   std::int64_t records = 0;
   for (const OffsetRange& range : state_.ready.within(selector_.visible())) {
     acknowledge(0, range);
     records += range.size();
   }
   return records;
-}
-
-void Subscription::fetch(Offset offset, Done<> then) {
-  auto on_read = [this, offset, then = std::move(then)](Result<std::vector<EntryPtr>> entries) {
-    // Retention may have passed the offset meanwhile; the next look at what is ready skips ahead.
-    if (!entries && offset >= stored_offsets().begin) return then(entries.error());
-    if (entries) fetched_ = std::move(*entries);
-    then({});
-    fetched_ = {};
-  };
-  partition_.log().read(offset, kReadAheadBytes, lifetime_.guard(std::move(on_read)));
-}
-
-// Moves ready records of the choice to the consumer: all of them if `whole`, else up to `most`.
-void Subscription::deal(ConsumerId consumer, const Choice& choice, std::int64_t most, bool whole,
-                        std::vector<Delivery>& out) {
-  OffsetSet& held = state_.held[consumer];
-  const std::size_t earlier = out.size();
-  for (OffsetRange range = state_.ready.first_from(choice.offsets.begin);
-       (whole || most > 0) && range.begin < choice.offsets.end; range = state_.ready.first_from(range.end)) {
-    const Cursor::Run run = state_.cursor.returns_from(range.begin);
-    range.end = std::min({range.end, run.end, choice.offsets.end});
-    if (!whole && range.size() > most) range.end = range.begin + most;
-    selector_.on_taken(choice, range);
-    state_.ready.remove(range);
-    held.add(range);
-    most -= range.size();
-
-    const Discard cause = state_.holds_discards() ? static_cast<Discard>(run.returns) : Discard::none;
-    const std::uint32_t returns = state_.holds_discards() ? 0 : run.returns;
-    if (out.size() == earlier || out.back().cause != cause || (!whole && out.back().redeliveries != returns)) {
-      out.push_back(
-          {.topic = partition_.topic(), .partition = partition_.id().index, .entry = choice.entry, .cause = cause});
-    }
-    Delivery& delivery = out.back();
-    if (!delivery.offsets.empty() && delivery.offsets.back().end == range.begin) {
-      delivery.offsets.back().end = range.end;
-    } else {
-      delivery.offsets.push_back(range);
-    }
-    delivery.redeliveries = std::max(delivery.redeliveries, returns);
-    delivery.seen_before |= returns > 0 || range.begin < state_.maybe_seen_below;
-  }
-}
-
-// Does what needs neither a consumer nor a read. False if the choice is none of that.
-bool Subscription::carry_out(const Choice& choice) {
-  if (choice.kind == Choice::Kind::give_up) {
-    selector_.on_taken(choice, choice.offsets);
-    state_.ready.remove(choice.offsets);
-    give_up(choice.offsets, choice.cause);
-  }
-  for (const OffsetRange& absent : choice.absent) acknowledge(0, absent);
-  return choice.kind == Choice::Kind::give_up || choice.kind == Choice::Kind::skip ||
-         choice.kind == Choice::Kind::again;
-}
-
-void Subscription::wake_when_due() {
-  const Timestamp due = selector_.next_wake();
-  if (due >= armed_for_) return;
-  Loop& loop = partition_.shard().loop;
-  if (!timer_) {
-    timer_ = loop.make_timer([this] {
-      armed_for_ = kNever;
-      dispatch();
-    });
-  }
-  const Timestamp delay = std::clamp<Timestamp>(due - loop.now(), 0, kLongestSleepMs);
-  armed_for_ = loop.now() + delay;
-  timer_->arm(Duration(delay));
-}
-
-void Subscription::dispatch(Selector::Demand demand) {
-  std::vector<Parcel> parcels;
-  Choice choice;
-  while (!reading_ && !read_failed_ && partition_.serving()) {
-    Roster& members = roster();
-    const bool wanted =
-        members.anyone_can_receive(state_.active) && (subscriber_ == nullptr || subscriber_->withheld == 0);
-    choice = selector_.choose(wanted ? demand : Selector::Demand::none, fetched_);
-    if (carry_out(choice)) continue;
-    if (choice.kind == Choice::Kind::nothing) {
-      if (!wanted && subscriber_ != nullptr && !state_.ready.empty()) subscriber_->starved.insert(partition_.id());
-      wake_when_due();
-      break;
-    }
-    if (choice.kind == Choice::Kind::read) {
-      reading_ = true;
-      fetch(choice.offsets.begin, [this](const Status& read) {
-        reading_ = false;
-        if (!read) return on_read_failed(read.error());
-        dispatch();
-      });
-      break;
-    }
-
-    Member& member = *members.next(state_.active);
-    if (member.whole_entries) selector_.lengthen(choice, demand);
-    std::int64_t share = choice.entry->batch.count;
-    const auto sharers = static_cast<std::int64_t>(members.members().size());
-    if (members.sharing() == Sharing::shared && sharers > 1) {
-      share = share <= kFinelyDealtRecords ? 1 : (share + sharers - 1) / sharers;
-    }
-    auto parcel =
-        std::find_if(parcels.begin(), parcels.end(), [&member](const Parcel& p) { return p.consumer == member.id; });
-    if (parcel == parcels.end()) parcel = parcels.insert(parcel, {member.id, member.source, member.generation});
-    const std::size_t earlier = parcel->deliveries.size();
-    deal(member.id, choice, std::min(share, member.credit), member.whole_entries, parcel->deliveries);
-    for (const Delivery& delivery : std::span(parcel->deliveries).subspan(earlier)) {
-      member.credit -= record_count(delivery);
-      member.window -= window_bytes(delivery);
-    }
-  }
-  for (Parcel& parcel : parcels) {
-    const ConsumerId consumer = parcel.consumer;
-    tell(partition_.shard(), consumer, [parcel = std::move(parcel)](ConsumerHandle& handle) mutable {
-      handle.receive(parcel.source, parcel.generation, std::move(parcel.deliveries));
-    });
-  }
-  wake_unserved();
-}
-
-// All of them, since any may have lost interest.
-void Subscription::wake_unserved() {
-  if (state_.unserved.empty() || !partition_.serving() || selector_.ready_count() == 0) return;
-  const PartitionIndex index = partition_.id().index;
-  for (const ConsumerId consumer : std::exchange(state_.unserved, {})) {
-    tell(partition_.shard(), consumer, [index](ConsumerHandle& handle) { handle.on_active(index, true); });
-  }
-}
-
-void Subscription::on_read_failed(const Error& error) {
-  write_log(LogLevel::error, concat(partition_.describe(), " cannot deliver: ", error.message));
-  // A subscriber's consumers go on with their other topics.
-  if (subscriber_ == nullptr) close_consumers(error);
-  read_failed_ = true;
-}
-
-void Subscription::take(ConsumerId consumer, std::int64_t records, Done<std::vector<Delivery>> done) {
-  if (state_.roster.sharing() == Sharing::exclusive && !state_.roster.members().empty()) {
-    return done(Error{Errc::busy, "the subscription has an exclusive consumer"});
-  }
-  take_ready(consumer, records, std::move(done));
-}
-
-void Subscription::take_ready(ConsumerId consumer, std::int64_t records, Done<std::vector<Delivery>> done) {
-  if (!partition_.serving()) return done(Error{Errc::moved, "the partition is moving"});
-  std::vector<Delivery> deliveries;
-  Choice choice;
-  for (std::int64_t bytes = 0; records > 0 && bytes < kDeliveryWindowBytes && has_consumer(consumer);) {
-    choice = selector_.choose(Selector::Demand::waiting, fetched_);
-    if (carry_out(choice)) continue;
-    if (choice.kind == Choice::Kind::read && deliveries.empty()) {
-      return fetch(choice.offsets.begin, [this, consumer, records, done = std::move(done)](const Status& read) mutable {
-        if (!read) return done(read.error());
-        take_ready(consumer, records, std::move(done));
-      });
-    }
-    if (choice.kind != Choice::Kind::deliver) break;
-    const std::size_t earlier = deliveries.size();
-    deal(consumer, choice, records, false, deliveries);
-    for (const Delivery& delivery : std::span(deliveries).subspan(earlier)) {
-      records -= record_count(delivery);
-      bytes += window_bytes(delivery);
-    }
-  }
-  std::erase(state_.unserved, consumer);
-  if (deliveries.empty() && has_consumer(consumer)) state_.unserved.push_back(consumer);
-  done(std::move(deliveries));
-  dispatch();  // What is next now may have expired.
 }
 
 void Subscription::maintain() {

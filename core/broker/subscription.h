@@ -1,22 +1,28 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "braid/loop.h"
 #include "broker/cursor.h"
+#include "broker/key_dealer.h"
+#include "broker/reservations.h"
 #include "broker/roster.h"
 #include "broker/selector.h"
 
 namespace braid::broker {
 
+class ConsumerHandle;
 class Partition;
 struct Shard;
 struct Subscriber;
 
 inline constexpr char kDiscardsKind = 'x';
+// What follows a subscription's own key in those of its reservations.
+inline constexpr char kReservationsPart = 't';
 
 // All that a subscription knows. Plain data, so that it can go to the partition's next owner.
 struct SubscriptionState {
@@ -32,12 +38,20 @@ struct SubscriptionState {
   // In partition 0, of one for the whole topic: how many partitions are known to have it. Else 0.
   PartitionIndex span = 0;
   SubscriptionRules rules;
+  Reservations reserved;            // Unacknowledged, but neither ready nor held.
+  std::unique_ptr<KeyDealer> keys;  // If its consumers share by key. What it has parked is not ready either.
+  // As its consumers asked.
+  bool delays = false;
+  bool compacted = false;
+  Traffic sent;
+  std::int64_t expired = 0;  // Since the partition was loaded.
 
   // Such a one holds what the named one gave up. Where a cursor counts returns, its cursor has the cause.
   bool holds_discards() const { return key.front() == kDiscardsKind; }
 };
 
 // Callable from any thread.
+void tell_consumer(const Shard& from, ConsumerId consumer, Callback<void(ConsumerHandle&)> news);
 void close_consumer(const Shard& from, ConsumerId consumer, const Error& reason);
 
 // One partition's side of a subscription: it deals unacknowledged records to consumers. A named
@@ -56,11 +70,14 @@ class Subscription {
   Offset pinned() const;
   bool has_consumer(ConsumerId consumer) const { return state_.held.contains(consumer); }
 
-  Status join(Member member, Sharing sharing, bool pull_only);
+  Status join(Member member, const Terms& terms);
   void apply(ConsumerId consumer, const Command& command);
   void settle(ConsumerId consumer, std::span<const Settlement> settlements);
   void take(ConsumerId consumer, std::int64_t records, Done<std::vector<Delivery>> done);
   void close_consumers(const Error& reason);
+  // As Consumer::acknowledge_in().
+  Status reserve(const TransactionId& transaction, std::span<const OffsetRange> offsets);
+  void end_transaction(const TransactionId& transaction, Verdict verdict);
 
   void add_matches(std::span<const OffsetRange> ranges);
   void add_discards(OffsetRange offsets, Discard cause);
@@ -69,6 +86,10 @@ class Subscription {
   void widen(PartitionIndex span);
   void seek(Offset offset);
   std::int64_t purge();
+  // Acknowledges the oldest `most` offsets in `window`, whoever holds them, and says how many that was.
+  std::int64_t skip(OffsetRange window, std::int64_t most);
+  // Looks at its backlog again, for when the partition's policy has changed.
+  void reconsider();
 
   // Deals what is ready to those with credit.
   void dispatch() { dispatch(Selector::Demand::waiting); }
@@ -88,6 +109,9 @@ class Subscription {
   Roster& roster();
   OffsetRange stored_offsets() const;
   void dispatch(Selector::Demand demand);
+  void deal_in_turn(Selector::Choice& choice, Selector::Demand demand, std::vector<Parcel>& parcels);
+  bool deal_by_key(Selector::Choice& choice, Selector::Demand demand, std::vector<Parcel>& parcels);
+  void deal_to(Member& member, const Selector::Choice& choice, std::int64_t most, std::vector<Parcel>& parcels);
   bool carry_out(const Selector::Choice& choice);
   void wake_when_due();
   void fetch(Offset offset, Done<> then);
@@ -95,7 +119,12 @@ class Subscription {
             std::vector<Delivery>& out);
   void take_ready(ConsumerId consumer, std::int64_t records, Done<std::vector<Delivery>> done);
   void wake_unserved();
+  void tell_of_end();
   void on_read_failed(const Error& error);
+  void take_terms(const Terms& terms);
+  void make_all_ready();
+  void withdraw(ConsumerId likely_holder, OffsetRange offsets, std::int64_t records);
+  Reservations::Store reservation_store() const;
   void acknowledge(ConsumerId consumer, OffsetRange offsets);
   void release(ConsumerId consumer, OffsetRange offsets, bool counted);
   void reject(ConsumerId consumer, OffsetRange offsets);

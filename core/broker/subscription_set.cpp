@@ -233,7 +233,10 @@ Status SubscriptionSet::load_named(const std::string& key) {
     return {};
   }
   if (had_consumers) state.maybe_seen_below = partition_.log().status().end;
+  if (!state.reserved.load({&partition_.state(), key + kReservationsPart}))
+    return unreadable("a transaction's acknowledgement");
   state.ready = state.cursor.unacknowledged();
+  for (const auto& [begin, end] : state.reserved.all().ranges()) state.ready.remove({begin, end});
   write_header(insert(std::move(state), nullptr).state());
   return {};
 }
@@ -308,6 +311,16 @@ void SubscriptionSet::dispatch_all() {
 
 void SubscriptionSet::close_consumers(const Error& reason) {
   for (const auto& subscription : all_) subscription.second->close_consumers(reason);
+}
+
+void SubscriptionSet::end_transaction(const TransactionId& transaction, Verdict verdict) {
+  for (auto at = all_.lower_bound(std::string(1, kNamed)); at != all_.end(); ++at) {
+    at->second->end_transaction(transaction, verdict);
+  }
+}
+
+void SubscriptionSet::reconsider() {
+  for (auto at = all_.lower_bound(std::string(1, kNamed)); at != all_.end(); ++at) at->second->reconsider();
 }
 
 void SubscriptionSet::maintain() {

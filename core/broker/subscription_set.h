@@ -21,6 +21,8 @@ class SubscriptionSet {
   static std::string key_for_discards(std::string key);
   static std::string key_for_subscriber(std::uint64_t subscriber_id);
 
+  // By key, which starts with 's' for a named one, 'x' for its discards and 'm' for a subscriber's.
+  const std::map<std::string, std::unique_ptr<Subscription>>& all() const { return all_; }
   // Null if there is none.
   Subscription* find(const std::string& key) const;
   // `span` is how many partitions the caller makes it in, if it is for the whole topic.
@@ -49,6 +51,8 @@ class SubscriptionSet {
   void on_appended();
   void dispatch_all();
   void close_consumers(const Error& reason);
+  void end_transaction(const TransactionId& transaction, Verdict verdict);
+  void reconsider();
   void maintain();
   // The oldest offset that any of them holds back from retention, or kEndlessOffset.
   Offset pinned() const;

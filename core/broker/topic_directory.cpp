@@ -19,19 +19,22 @@ TopicPtr TopicDirectory::find_staged(const TopicId& id) const {
   return found == staged_.end() ? find(id) : found->second;
 }
 
-std::vector<TopicPtr> TopicDirectory::shared_in(const NameIndex& index, std::string_view space) {
+std::vector<TopicPtr> TopicDirectory::select(const NameIndex& index, std::string_view space,
+                                             std::string_view private_to) {
   std::vector<TopicPtr> topics;
   for (auto at = index.lower_bound(TopicName{std::string(space)}); at != index.end() && (*at)->name.space == space;
        ++at) {
-    if ((*at)->name.private_to.empty()) topics.push_back(*at);
+    if ((*at)->name.private_to == private_to) topics.push_back(*at);
   }
   return topics;
 }
 
-std::vector<TopicPtr> TopicDirectory::list(std::string_view space) const { return shared_in(by_name_, space); }
+std::vector<TopicPtr> TopicDirectory::list(std::string_view space, std::string_view private_to) const {
+  return select(by_name_, space, private_to);
+}
 
 std::vector<TopicPtr> TopicDirectory::list_with_subjects(std::string_view space) const {
-  return shared_in(with_subjects_, space);
+  return select(with_subjects_, space, {});
 }
 
 void TopicDirectory::commit(const TopicId& id, const TopicPtr& topic) {

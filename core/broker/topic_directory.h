@@ -16,7 +16,7 @@ class TopicDirectory {
   // What clients see. Null if there is no such topic.
   TopicPtr find(const TopicName& name) const;
   TopicPtr find(const TopicId& id) const;
-  std::vector<TopicPtr> list(std::string_view space) const;
+  std::vector<TopicPtr> list(std::string_view space, std::string_view private_to = {}) const;
   std::vector<TopicPtr> list_with_subjects(std::string_view space) const;
   const std::map<TopicId, TopicPtr>& all() const { return by_id_; }
   std::int64_t made_for_subjects() const { return made_for_subjects_; }
@@ -37,7 +37,7 @@ class TopicDirectory {
   };
   using NameIndex = std::set<TopicPtr, ByName>;
 
-  static std::vector<TopicPtr> shared_in(const NameIndex& index, std::string_view space);
+  static std::vector<TopicPtr> select(const NameIndex& index, std::string_view space, std::string_view private_to);
 
   std::map<TopicId, TopicPtr> by_id_;
   NameIndex by_name_;

@@ -14,6 +14,7 @@ enum Flag : std::uint8_t {
   kKeepsHistory = 8,
   kHasSubjects = 16,
   kMadeForSubjects = 32,
+  kTerminated = 64,
 };
 
 // A policy is stored by its place in this list, and the cleanup as number kCleanup.
@@ -25,7 +26,9 @@ constexpr std::array kPolicies{&TopicPolicy::retention_ms,
                                &TopicPolicy::tombstone_ms,
                                &TopicPolicy::min_compaction_lag_ms,
                                &TopicPolicy::max_compaction_lag_ms,
-                               &TopicPolicy::min_dirty_ppm};
+                               &TopicPolicy::min_dirty_ppm,
+                               &TopicPolicy::message_ttl_ms,
+                               &TopicPolicy::deduplication};
 constexpr std::uint64_t kCleanup = 64;
 
 }  // namespace
@@ -38,7 +41,7 @@ std::string encode_topic(const Topic& topic, bool deleted) {
   out.bytes(bytes_of(topic.id));
   out.varint((deleted ? kDeleted : 0) | (topic.partitioned ? kPartitioned : 0) | (topic.transient ? kTransient : 0) |
              (topic.keeps_history ? kKeepsHistory : 0) | (topic.has_subjects ? kHasSubjects : 0) |
-             (topic.made_for_subjects ? kMadeForSubjects : 0));
+             (topic.made_for_subjects ? kMadeForSubjects : 0) | (topic.terminated ? kTerminated : 0));
   out.sized(topic.name.space);
   out.sized(topic.name.local);
   out.sized(topic.name.private_to);
@@ -77,6 +80,7 @@ Result<TopicRecord> decode_topic(std::string_view key, std::string_view value) {
   topic.keeps_history = (flags & kKeepsHistory) != 0;
   topic.has_subjects = (flags & kHasSubjects) != 0;
   topic.made_for_subjects = (flags & kMadeForSubjects) != 0;
+  topic.terminated = (flags & kTerminated) != 0;
   topic.name.space = in.sized();
   topic.name.local = in.sized();
   topic.name.private_to = in.sized();

@@ -50,11 +50,12 @@ class TransactionsHandle final : public Transactions {
   explicit TransactionsHandle(std::shared_ptr<ClientCore> core) : core_(std::move(core)) {}
 
   void claim(Transactor transactor, Duration timeout, Done<Transactor> done) override {
-    if (timeout <= Duration{0} || timeout > kMaxTimeout) {
-      return core_->complete(std::move(done), Error{Errc::invalid_argument,
-                                                    "a transaction's timeout must be above zero, and at most a year"});
-    }
-    ask(core_, transactor, {.kind = Call::Kind::claim, .timeout = timeout}, std::move(done), transactor_in);
+    start(Call::Kind::claim, transactor, timeout, std::move(done));
+  }
+
+  void begin(Duration timeout, Done<Transactor> done) override {
+    const std::int64_t id = core_->shard().commons.unique_id();
+    start(Call::Kind::begin, {std::to_string(id), id, 0}, timeout, std::move(done));
   }
 
   void enlist(Transactor transactor, Participants participants, Enlistment how, Done<TransactionId> done) override {
@@ -81,6 +82,14 @@ class TransactionsHandle final : public Transactions {
  private:
   using Names = std::vector<std::string>;
   static constexpr Duration kMaxTimeout = std::chrono::hours(366 * 24);
+
+  void start(Call::Kind kind, const Transactor& transactor, Duration timeout, Done<Transactor> done) {
+    if (timeout <= Duration{0} || timeout > kMaxTimeout) {
+      return core_->complete(std::move(done), Error{Errc::invalid_argument,
+                                                    "a transaction's timeout must be above zero, and at most a year"});
+    }
+    ask(core_, transactor, {.kind = kind, .timeout = timeout}, std::move(done), transactor_in);
+  }
 
   void list_slot(Slot slot, const std::shared_ptr<Names>& names, Done<> done) {
     auto collect = [this, slot, names, done = std::move(done)](Result<Names> keys) mutable {

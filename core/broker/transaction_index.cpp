@@ -12,7 +12,7 @@ namespace {
 constexpr char kAbort = 'a';
 constexpr char kTransactor = 't';
 // An ended transaction is remembered to refuse what was already on its way from the coordinator, which takes moments.
-constexpr Timestamp kEndedMemoryMs = 60 * 60 * 1000;
+constexpr Timestamp kEndedMemoryMs = 5 * 60 * 1000;
 
 std::string key_of(char kind, std::int64_t number) {
   std::string key(1, kind);
@@ -49,6 +49,15 @@ void TransactionIndex::expect_marker(const TransactionPart& marker) {
   if (marker.id.number < state.ending) return;
   state.ending = marker.id.number;
   state.marker_epoch = marker.epoch;
+}
+
+void TransactionIndex::note_end(const TransactionPart& marker, Timestamp now) {
+  if (is_over(marker.id)) return;
+  expect_marker(marker);
+  TransactorState& state = transactors_.at(marker.id.transactor);
+  state.ended = marker.id.number;
+  state.last_seen = now;
+  changed_transactors_.insert(marker.id.transactor);
 }
 
 void TransactionIndex::apply(const Entry& entry) {

@@ -18,6 +18,8 @@ class TransactionIndex {
   // Why a batch that its transaction's marker has overtaken is refused, in the words of the coordinator.
   Error refusal_of_late(const TransactionPart& records) const;
   void expect_marker(const TransactionPart& marker);
+  // Does nothing if its marker is on its way; otherwise it will have none.
+  void note_end(const TransactionPart& marker, Timestamp now);
   // Takes in each durable entry, in order.
   void apply(const Entry& entry);
 

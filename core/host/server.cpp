@@ -23,6 +23,13 @@ Error port_error(const ListenerPlan& plan, const Error& error) {
                              error.message, "; ", fix)};
 }
 
+Endpoint advertised_by(const ListenerPlan& plan, const Endpoint& bound) {
+  Endpoint advertised = plan.advertised;
+  if (advertised.host.empty() && bound.host != "0.0.0.0" && bound.host != "::") advertised.host = bound.host;
+  if (advertised.port == 0) advertised.port = bound.port;
+  return advertised;
+}
+
 // Starts an asynchronous call on `executor`, and waits for its completion.
 template <typename Call>
 Status complete(Executor& executor, Call call) {
@@ -102,6 +109,10 @@ Status Server::start_node(Plan& plan) {
   shard_loops.reserve(shards_.size());
   for (const auto& shard : shards_) shard_loops.push_back(&shard->loop());
   node_ = broker::Node::create(plan.broker, std::move(shard_loops), *storage_, std::move(plan.protocols), nullptr);
+  for (std::size_t i = 0; i < listeners_.size(); ++i) {
+    const ListenerPlan& listener = plan.listeners[i];
+    node_->advertise(listener.protocol, {advertised_by(listener, listeners_[i]->local()), listener.tls != nullptr});
+  }
   for (std::size_t i = 0; i < shards_.size(); ++i) shards_[i]->loop().start(concat("braid-shard-", i));
   Status started = complete(first_loop(), [this](Done<> done) { node_->start(std::move(done)); });
   serving_ = static_cast<bool>(started);

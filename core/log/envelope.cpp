@@ -72,7 +72,7 @@ Result<StoredEntry> decode_entry(const SharedBytes& stored, EntryId place) {
   auto entry = std::make_shared<Entry>();
   Batch& batch = entry->batch;
   const auto format = in.read<std::uint8_t>();
-  if (format > static_cast<std::uint8_t>(Format::pulsar)) return too_new(kWhat, "batch format", format);
+  if (format > static_cast<std::uint8_t>(Format::pulsar_chunks)) return too_new(kWhat, "batch format", format);
   batch.format = static_cast<Format>(format);
   const auto flags = in.read<std::uint8_t>();
   if ((flags & ~kKnownFlags) != 0) return too_new(kWhat, "the flags", flags);

@@ -18,6 +18,8 @@ Status decode_batch(const Batch& batch, DecodedRecords& out) {
       return decode_kafka_batch(batch, out);
     case Format::pulsar:
       return decode_pulsar_message(batch, out);
+    case Format::pulsar_chunks:
+      return decode_pulsar_chunks(batch, out);
   }
   return Error{Errc::unsupported,
                concat("entry format ", static_cast<int>(batch.format), " is unknown to this release of Braid")};

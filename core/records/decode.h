@@ -111,6 +111,9 @@ inline std::int64_t wrapping_difference(Timestamp timestamp, Timestamp base) {
 Status decode_braid_batch(const Batch& batch, DecodedRecords& out);
 Status decode_kafka_batch(const Batch& batch, DecodedRecords& out);
 Status decode_pulsar_message(const Batch& batch, DecodedRecords& out);
+Status decode_pulsar_chunks(const Batch& batch, DecodedRecords& out);
+// Checks what follows a message's checksum, and builds its records if there is an `out`.
+Result<Tally> read_pulsar_message(std::string_view bytes, DecodedRecords* out);
 
 // The body of an entry that decodes, with only the records in `kept`: some, but not all.
 SharedBytes thin_braid_batch(const Entry& entry, std::span<const Record> kept);

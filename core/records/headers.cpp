@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "braid/text.h"
-#include "records/base64.h"
 
 namespace braid {
 namespace {
@@ -76,7 +75,7 @@ void append_json_string(std::string& json, std::string_view bytes) {
       }
     }
   } else {
-    json += records::to_base64(bytes);
+    json += to_base64(bytes);
   }
   json += '"';
 }

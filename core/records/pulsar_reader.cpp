@@ -1,12 +1,13 @@
 // Checks, decodes and thins Pulsar messages.
+#include <algorithm>
 #include <optional>
 #include <protozero/pbf_builder.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <utility>
 
 #include "braid/formats.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
-#include "records/base64.h"
 #include "records/compression.h"
 #include "records/decode.h"
 #include "records/headers.h"
@@ -327,35 +328,46 @@ Result<Tally> read_message(std::string_view bytes, DecodedRecords* out) {
   }
 }
 
-std::string with_uncompressed_size(std::string_view metadata, std::size_t size) {
-  std::string changed;
-  for (protozero::pbf_reader reader(metadata.data(), metadata.size()); reader.next();) {
-    const bool replaced = reader.tag_and_type() == number_field(Outer::uncompressed_size);
-    reader.skip();
-    const std::size_t field_size = metadata.size() - reader.length();
-    if (!replaced) changed += metadata.substr(0, field_size);
-    metadata.remove_prefix(field_size);
-  }
-  protozero::pbf_builder<Outer>(changed).add_uint64(Outer::uncompressed_size, size);
-  return changed;
-}
-
-std::string thin_payload(std::string_view payload, Offset offset, std::span<const Record> kept) {
-  std::string thinned;
-  for (ByteReader rest(payload); !rest.empty(); ++offset) {
-    const std::string_view before = rest.rest();
-    take_member(rest);
-    if (kept.empty() || kept.front().offset != offset) {
-      thinned += kRemovedMember;
-    } else {
-      thinned += before.substr(0, before.size() - rest.rest().size());
-      kept = kept.subspan(1);
-    }
-  }
-  return thinned;
+Result<std::string> open_payload(const Metadata& metadata, std::string_view payload) {
+  if (!metadata.opaque.empty()) return Error{Errc::unsupported, concat("the message is opaque: ", metadata.opaque)};
+  if (metadata.compression == 0) return std::string(payload);
+  return decompress(kCodecs[metadata.compression - 1], payload, metadata.uncompressed_size);
 }
 
 }  // namespace
+
+std::string metadata_without(std::string_view metadata, std::initializer_list<Outer> fields) {
+  std::string kept;
+  for (protozero::pbf_reader reader(metadata.data(), metadata.size()); reader.next();) {
+    const bool dropped = std::ranges::find(fields, static_cast<Outer>(reader.tag())) != fields.end();
+    reader.skip();
+    const std::size_t field_size = metadata.size() - reader.length();
+    if (!dropped) kept += metadata.substr(0, field_size);
+    metadata.remove_prefix(field_size);
+  }
+  return kept;
+}
+
+std::string_view payload_of(std::string_view message) {
+  return message.substr(kChecksumEnd + sizeof(std::uint32_t) + pulsar_metadata_of(message).size());
+}
+
+Result<std::vector<std::string_view>> members_of(std::string_view message, std::string& payload) {
+  const Result<Metadata> metadata = read_metadata(pulsar_metadata_of(message));
+  if (!metadata) return metadata.error();
+  if (!metadata->batch_size) return Error{Errc::unsupported, "the message is no batch"};
+  Result<std::string> plain = open_payload(*metadata, payload_of(message));
+  if (!plain) return plain.error();
+  payload = std::move(*plain);
+  std::vector<std::string_view> members;
+  for (ByteReader rest(payload); !rest.empty();) {
+    const std::string_view before = rest.rest();
+    take_member(rest);
+    members.push_back(before.substr(0, before.size() - rest.rest().size()));
+  }
+  return members;
+}
+
 }  // namespace braid::records::pulsar
 
 namespace braid {
@@ -389,21 +401,46 @@ Status records::decode_pulsar_message(const Batch& batch, DecodedRecords& out) {
   return {};
 }
 
-Result<std::optional<SharedBytes>> records::thin_pulsar_message(const Entry& entry, std::span<const Record> kept) {
-  ByteReader reader(entry.batch.body.view().substr(pulsar::kChecksumEnd));
-  const std::string_view encoded = reader.bytes(reader.read<std::uint32_t>());
-  const Result<pulsar::Metadata> metadata = pulsar::read_metadata(encoded);
-  if (!metadata) return metadata.error();
-  if (!metadata->opaque.empty()) return std::optional<SharedBytes>();
+Result<records::Tally> records::read_pulsar_message(std::string_view bytes, DecodedRecords* out) {
+  return pulsar::read_message(bytes, out);
+}
 
-  std::optional<Codec> codec;
-  if (metadata->compression != 0) codec = pulsar::kCodecs[metadata->compression - 1];
-  const Result<std::string> plain =
-      codec ? decompress(*codec, reader.rest(), metadata->uncompressed_size) : std::string(reader.rest());
-  if (!plain) return plain.error();
-  const std::string payload = pulsar::thin_payload(*plain, entry.first_offset, kept);
-  return std::optional(pulsar::make_message(pulsar::with_uncompressed_size(encoded, payload.size()),
-                                            codec ? compress(*codec, payload) : payload));
+Result<std::optional<SharedBytes>> records::thin_pulsar_message(const Entry& entry, std::span<const Record> kept) {
+  std::string whole;
+  const Result<std::vector<std::string_view>> members = pulsar::members_of(entry.batch.body.view(), whole);
+  if (members.is(Errc::unsupported)) return std::optional<SharedBytes>();
+  if (!members) return members.error();
+  std::string payload;
+  Offset offset = entry.first_offset;
+  for (const std::string_view member : *members) {
+    const bool stays = !kept.empty() && kept.front().offset == offset++;
+    payload += stays ? member : pulsar::kRemovedMember;
+    if (stays) kept = kept.subspan(1);
+  }
+
+  const std::string_view encoded = pulsar_metadata_of(entry.batch.body.view());
+  std::string metadata = pulsar::metadata_without(encoded, {pulsar::Outer::uncompressed_size});
+  protozero::pbf_builder<pulsar::Outer>(metadata).add_uint64(pulsar::Outer::uncompressed_size, payload.size());
+  const std::uint64_t compression = pulsar::read_metadata(encoded)->compression;
+  if (compression != 0) payload = compress(pulsar::kCodecs[compression - 1], payload);
+  return std::optional(pulsar::make_message(metadata, payload));
+}
+
+std::string_view pulsar_metadata_of(std::string_view message) {
+  ByteReader reader(message.substr(records::pulsar::kChecksumEnd));
+  return reader.bytes(reader.read<std::uint32_t>());
+}
+
+PulsarOutline pulsar_outline_of(const Entry& entry) {
+  const Batch& batch = entry.batch;
+  if (batch.format != Format::pulsar && batch.format != Format::pulsar_chunks) return {entry.append_time};
+  // The first chunk follows its size.
+  const std::string_view first = batch.body.view().substr(batch.format == Format::pulsar ? 0 : sizeof(std::uint32_t));
+  const records::pulsar::Metadata metadata = *records::pulsar::read_metadata(pulsar_metadata_of(first));
+  const records::pulsar::Message& message = metadata.message;
+  std::string key(message.ordering_key.value_or(message.key.value_or("")));
+  if (!message.ordering_key && message.key_is_base64) key = from_base64(key).value_or(key);
+  return {metadata.publish_time, metadata.batch_size.has_value(), std::move(key)};
 }
 
 }  // namespace braid

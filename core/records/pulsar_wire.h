@@ -2,9 +2,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "braid/bytes.h"
 #include "braid/hash.h"
@@ -64,7 +66,10 @@ enum class Outer : std::uint32_t {
   deliver_at_time = 19,
   highest_sequence_id = 24,
   null_value = 25,
+  uuid = 26,
   num_chunks_from_msg = 27,
+  total_chunk_msg_size = 28,
+  chunk_id = 29,
   null_partition_key = 30,
 };
 
@@ -86,5 +91,12 @@ enum class Single : std::uint32_t {
 enum class Pair : std::uint32_t { key = 1, value = 2 };
 // The KeyValues in EncryptionKeys.
 inline constexpr std::uint32_t kKeyPropertiesField = 3;
+
+// A checked message's metadata, less these fields.
+std::string metadata_without(std::string_view metadata, std::initializer_list<Outer> fields);
+// What follows a checked message's metadata.
+std::string_view payload_of(std::string_view message);
+// Each index of a stored batch with its size and metadata, viewing into `payload`. Unsupported if it is opaque.
+Result<std::vector<std::string_view>> members_of(std::string_view message, std::string& payload);
 
 }  // namespace braid::records::pulsar

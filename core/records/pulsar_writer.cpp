@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "braid/formats.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
-#include "records/base64.h"
 #include "records/compression.h"
 #include "records/headers.h"
 #include "records/pulsar_wire.h"
@@ -76,17 +76,60 @@ class MemberWriter {
   std::vector<std::pair<std::string_view, std::size_t>> by_name_;
 };
 
-std::string outer_metadata(const Entry& entry, std::uint32_t members, std::size_t plain_size, bool compressed) {
-  std::string bytes;
+// For a batch of `members` that takes these offsets of the entry.
+std::string outer_metadata(const Entry& entry, OffsetRange offsets, std::size_t members, std::size_t plain_size,
+                           bool compressed) {
+  const bool is_own = entry.batch.format == Format::pulsar;
+  std::string bytes =
+      is_own ? metadata_without(pulsar_metadata_of(entry.batch.body.view()),
+                                {Outer::compression, Outer::uncompressed_size, Outer::num_messages_in_batch})
+             : std::string();
   protozero::pbf_builder<Outer> metadata(bytes);
-  metadata.add_string(Outer::producer_name, concat("braid-", entry.origin));
-  metadata.add_int64(Outer::sequence_id, entry.first_offset);
-  metadata.add_int64(Outer::publish_time, entry.append_time);
+  if (!is_own) {
+    metadata.add_string(Outer::producer_name, concat("braid-", entry.origin));
+    metadata.add_int64(Outer::sequence_id, offsets.begin);
+    metadata.add_int64(Outer::publish_time, entry.append_time);
+  }
   if (compressed) metadata.add_enum(Outer::compression, static_cast<std::int32_t>(Compression::zstd));
   metadata.add_uint64(Outer::uncompressed_size, plain_size);
-  metadata.add_uint32(Outer::num_messages_in_batch, members);
-  metadata.add_int64(Outer::highest_sequence_id, entry.end_offset() - 1);
+  metadata.add_uint64(Outer::num_messages_in_batch, members);
+  if (!is_own) metadata.add_int64(Outer::highest_sequence_id, offsets.end - 1);
   return bytes;
+}
+
+SharedBytes make_batch(const Entry& entry, OffsetRange offsets, std::size_t members, std::string_view plain) {
+  // If even that does not fit, it goes out plain: the C++ client discards only a compressed payload for its size.
+  std::optional<std::string> compressed;
+  if (plain.size() > kLargestPayload) compressed = compress(Codec::zstd, plain);
+  if (compressed && compressed->size() > kLargestPayload) compressed.reset();
+  return make_message(outer_metadata(entry, offsets, members, plain.size(), compressed.has_value()),
+                      compressed ? *compressed : plain);
+}
+
+// Gives `visit` each of these records as a member of a batch.
+template <typename Visit>
+Status visit_members(const EntryPtr& entry, std::span<const OffsetRange> offsets, Visit visit) {
+  std::string bytes;
+  if (entry->batch.format == Format::pulsar) {
+    const Result<std::vector<std::string_view>> members = members_of(entry->batch.body.view(), bytes);
+    if (!members) return members.error();
+    for (const OffsetRange& range : offsets) {
+      for (Offset at = range.begin; at < range.end; ++at) visit(at, members->at(at - entry->first_offset));
+    }
+    return {};
+  }
+  const Result<RecordsPtr> decoded = decode(entry);
+  if (!decoded) return decoded.error();
+  MemberWriter writer(bytes);
+  for (const OffsetRange& range : offsets) {
+    for (Offset at = range.begin; at < range.end; ++at, bytes.clear()) {
+      const Record* record = (*decoded)->at(at);
+      if (record == nullptr) return Error{Errc::out_of_range, concat("the entry holds no record at offset ", at)};
+      writer.write(*record);
+      visit(at, bytes);
+    }
+  }
+  return {};
 }
 
 SharedBytes convert(const Entry& entry, std::span<const Record> all) {
@@ -103,13 +146,7 @@ SharedBytes convert(const Entry& entry, std::span<const Record> all) {
       all = all.subspan(1);
     }
   }
-
-  // If even that does not fit, it goes out plain: the C++ client discards only a compressed payload for its size.
-  std::optional<std::string> compressed;
-  if (plain.size() > kLargestPayload) compressed = compress(Codec::zstd, plain);
-  if (compressed && compressed->size() > kLargestPayload) compressed.reset();
-  return make_message(outer_metadata(entry, count, plain.size(), compressed.has_value()),
-                      compressed ? *compressed : plain);
+  return make_batch(entry, entry.offsets(), count, plain);
 }
 
 }  // namespace
@@ -122,6 +159,27 @@ Result<SharedBytes> to_pulsar_message(const EntryPtr& entry) {
   const Result<RecordsPtr> decoded = decode(entry);
   if (!decoded) return decoded.error();
   return records::pulsar::convert(*entry, (*decoded)->all());
+}
+
+Result<SharedBytes> to_pulsar_excerpt(const EntryPtr& entry, std::span<const OffsetRange> offsets) {
+  std::string plain;
+  std::size_t count = 0;
+  const Status visited =
+      records::pulsar::visit_members(entry, offsets, [&](Offset /*offset*/, std::string_view member) {
+        plain += member;
+        ++count;
+      });
+  if (!visited) return visited.error();
+  return records::pulsar::make_batch(*entry, {offsets.front().begin, offsets.back().end}, count, plain);
+}
+
+Result<std::vector<SharedBytes>> to_pulsar_singles(const EntryPtr& entry, std::span<const OffsetRange> offsets) {
+  std::vector<SharedBytes> singles;
+  const Status visited = records::pulsar::visit_members(entry, offsets, [&](Offset offset, std::string_view member) {
+    singles.push_back(records::pulsar::make_batch(*entry, {offset, offset + 1}, 1, member));
+  });
+  if (!visited) return visited.error();
+  return singles;
 }
 
 }  // namespace braid

@@ -1,6 +1,7 @@
 # libbraid.so: the functions that the SDK's headers declare. core/records adds its own.
 add_library(braid_sdk SHARED
-  hash.cpp http_credentials.cpp logging.cpp offset_set.cpp secrets.cpp subject.cpp text.cpp topic.cpp)
+  base64.cpp hash.cpp http_credentials.cpp logging.cpp offset_set.cpp pulsar_names.cpp secrets.cpp subject.cpp text.cpp
+  topic.cpp)
 add_library(braid::sdk ALIAS braid_sdk)
 add_library(Braid::sdk ALIAS braid_sdk)
 set_target_properties(braid_sdk PROPERTIES OUTPUT_NAME braid EXPORT_NAME sdk)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "records/base64.h"
+#include "braid/text.h"
 
 namespace braid {
 
@@ -16,7 +16,7 @@ Result<Credentials> credentials_of(const HttpRequest& request) {
   for (char& letter : scheme) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
 
   if (scheme == "bearer") return Credentials{.secret = rest};
-  const std::string pair = scheme == "basic" ? records::from_base64(rest).value_or("") : "";
+  const std::string pair = scheme == "basic" ? from_base64(rest).value_or("") : "";
   const std::size_t colon = pair.find(':');
   if (colon == std::string::npos) {
     return Error{Errc::denied, "the Authorization header is neither Basic with USER:PASSWORD in base64, nor Bearer"};

@@ -138,6 +138,9 @@ struct TestBroker::State {
     faulty_store = StorageFaults::wrap(*store);
     node = broker::Node::create(std::move(broker_options), shards, faulty_store ? *faulty_store : *store,
                                 std::move(protocols), options.authorizer);
+    for (const PluginInfo* plugin : options.plugins) {
+      if (plugin->default_port != 0) node->advertise(plugin->name, {{"127.0.0.1", plugin->default_port}});
+    }
     static_cast<void>(required(broker.wait([this](Done<> done) { node->start(std::move(done)); })));
   }
 

@@ -5,6 +5,7 @@
 
 #include "braid/formats.h"
 #include "braid/logging.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
 #include "native/positions.h"
 
@@ -97,7 +98,7 @@ void ConsumerSession::find_position(const TopicPartition& partition, const Start
     if (!offset) return fail_to_open(refusal_for(offset.error()));
     subscribe(*offset);
   };
-  if (start.time) return find_start(*reader_, *start.time, found);
+  if (start.time) return find_publish_time(*reader_, *start.time, found);
   if (start.id) return find_start(*reader_, MessageId{*start.id}, found);
   subscribe(start.offset);
 }
@@ -242,7 +243,7 @@ void ConsumerSession::answer_last_id(std::uint64_t request) {
   };
   link_.client->subscription_status(subscription(), lifetime_.guard([this, answer](Result<SubscriptionStatus> status) {
     if (!status) return answer(status.error());
-    find_last(*reader_, status->first_unacknowledged, answer);
+    find_last(*reader_, {status->first_unacknowledged, status->visible_end}, answer);
   }));
 }
 
@@ -259,7 +260,7 @@ void ConsumerSession::seek(std::uint64_t request, const Fields& command) {
   });
   if (command.has_text(F::kId)) return find_start(*reader_, parse_message_id(command.text(F::kId)), std::move(found));
   const std::uint64_t time = std::min<std::uint64_t>(command.number(F::kTime), std::numeric_limits<Timestamp>::max());
-  find_start(*reader_, static_cast<Timestamp>(time), std::move(found));
+  find_publish_time(*reader_, static_cast<Timestamp>(time), std::move(found));
 }
 
 void ConsumerSession::seek_to(std::uint64_t request, Offset offset) {

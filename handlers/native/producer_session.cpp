@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "braid/formats.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
 
 namespace braid::native {

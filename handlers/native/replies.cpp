@@ -1,51 +1,10 @@
 #include "native/replies.h"
 
-#include <protozero/pbf_writer.hpp>
-
-#include "braid/bytes.h"
 #include "braid/text.h"
+#include "native/frames.h"
 
 namespace braid::native {
 namespace {
-
-using protozero::pbf_writer;
-
-constexpr std::size_t kSizeBytes = sizeof(std::uint32_t);
-
-// Writes what `fill` appends to `out` behind its size, which also counts `following` bytes.
-template <typename Fill>
-void write_sized(std::string& out, std::size_t following, Fill fill) {
-  ByteWriter writer(out);
-  const std::size_t start = out.size();
-  writer.write<std::uint32_t>(0);
-  fill();
-  writer.patch<std::uint32_t>(start, static_cast<std::uint32_t>(out.size() - start - kSizeBytes + following));
-}
-
-template <typename Fill>
-void write_command(std::string& out, Command command, Fill fill) {
-  write_sized(out, 0, [&] {
-    pbf_writer envelope(out);
-    envelope.add_uint32(field::Envelope::kType, static_cast<std::uint32_t>(command));
-    pbf_writer body(envelope, static_cast<FieldNumber>(command));
-    fill(body);
-  });
-}
-
-template <typename Fill>
-void write_frame(Transport& transport, Command command, Fill fill) {
-  std::string& out = transport.output();
-  write_sized(out, 0, [&] { write_command(out, command, fill); });
-}
-
-void add_text(pbf_writer& body, FieldNumber field, std::string_view text) {
-  body.add_string(field, text.data(), text.size());
-}
-
-void add_refusal(pbf_writer& body, FieldNumber code, FieldNumber message, const Refusal& refusal) {
-  body.add_uint32(code, static_cast<std::uint32_t>(refusal.code));
-  body.add_string(message, refusal.message);
-}
 
 void add_id(pbf_writer& body, FieldNumber field, const SentId& id) {
   pbf_writer out(body, field);

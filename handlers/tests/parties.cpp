@@ -1,6 +1,7 @@
 #include "parties.h"
 
 #include "braid/kafka_format.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
 
 namespace braid::handler_tests {

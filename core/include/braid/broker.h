@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "braid/access.h"
 #include "braid/client.h"
@@ -22,6 +23,16 @@ struct TopicDefaults {
   bool made_by_use = true;
 };
 
+// Where clients are told to connect.
+struct AdvertisedListener {
+  Endpoint endpoint;  // With no host if it listens on all addresses: use the one that the client came by.
+  bool tls = false;
+};
+
+// In braid/operations.h.
+struct TopicUsers;
+using TopicUsersSource = Callback<void(const Identity&, const TopicPtr&, Done<TopicUsers>)>;
+
 // The core, as one handler sees it on one shard. It outlives the Handler, its connections and Homes.
 // Kinds of Home, routing tables and private topics are scoped by handler.
 class Broker {
@@ -38,6 +49,8 @@ class Broker {
   // The setting HANDLER.namespace.
   virtual const std::string& default_namespace() const = 0;
   virtual TopicDefaults topic_defaults() const = 0;
+  // Of any handler, or of "http". Empty if it is not loaded.
+  virtual std::vector<AdvertisedListener> listeners(std::string_view handler) const = 0;
 
   // True while less than `storage.min_free` is left, when publishers should be held back. Cheap to ask.
   virtual bool disk_full() const = 0;
@@ -66,6 +79,8 @@ class Broker {
   // A segment of `path` in braces matches any one segment: "/topics/{name}".
   virtual void add_http_route(std::string method, std::string path, HttpRoute route) = 0;
   virtual void add_websocket_route(std::string path, WebSocketRoute route) = 0;
+  // Tells an operator of those users of a topic that only this handler knows.
+  virtual void add_topic_users_source(TopicUsersSource source) = 0;
 };
 
 }  // namespace braid

@@ -13,7 +13,9 @@
 
 namespace braid {
 
+class Operations;
 class Schemas;
+class Tenancy;
 class Transactions;
 
 enum class TopicRemoval : std::uint8_t {
@@ -45,6 +47,7 @@ class Client {
   virtual Result<TopicPtr> find_topic(const TopicId& id) const = 0;
   // The shared topics of a namespace, by name.
   virtual std::vector<TopicPtr> list_topics(std::string_view space) const = 0;
+  virtual std::vector<TopicPtr> list_private_topics(std::string_view space, std::string_view handler) const = 0;
   // Finds the topic, or makes it by first use if the broker allows that (else not_found).
   virtual void open_topic(TopicSpec spec, Done<TopicPtr> done) = 0;
   // Fails as already_exists, invalid_argument, or not_found for an unknown namespace.
@@ -95,9 +98,11 @@ class Client {
   // acted on it, so make requests safe to repeat.
   virtual void call_home(std::string_view kind, std::string key, std::string request, Done<std::string> done) = 0;
 
-  // In braid/transaction.h and braid/schemas.h. They are part of the client.
+  // In braid/transaction.h, braid/schemas.h, braid/tenancy.h and braid/operations.h. They are part of the client.
   virtual Transactions& transactions() = 0;
   virtual Schemas& schemas() = 0;
+  virtual Tenancy& tenancy() = 0;
+  virtual Operations& operations() = 0;
 };
 
 }  // namespace braid

@@ -79,6 +79,7 @@ struct SubscriptionStatus {
   Offset first_unacknowledged = 0;
   std::int64_t delayed = 0;    // Found not to be due yet.
   std::int64_t discarded = 0;  // Given up, and not yet acknowledged by a consumer of the discards.
+  Offset visible_end = 0;      // Of a single partition: for now, its consumers can get nothing from here on.
 };
 
 // All consumers of a subscription have the same mode; another is refused as busy.
@@ -88,6 +89,15 @@ enum class Sharing : std::uint8_t {
   // first to join if the topic is not partitioned.
   failover,
   shared,  // In turn, among those of the highest priority that have credit.
+  // Each key has a slot, and each slot one consumer. A slot that changes hands waits until its records are no
+  // longer held, and holds up no other.
+  by_key,
+};
+
+// From `first` to `last`, both included. A key's slot is the low 16 bits of its MurmurHash3.
+struct SlotRange {
+  std::uint16_t first = 0;
+  std::uint16_t last = 0;
 };
 
 // Some records of one entry.
@@ -115,6 +125,13 @@ struct ConsumerOptions {
   // Gets what the subscription has given up, in place of its records, and is not counted among its consumers.
   // Deleting the subscription deletes its discards.
   bool discards = false;
+  // With Sharing::by_key, the slots that it takes; those that another has are refused as conflict. If no consumer names
+  // any, all are shared out.
+  std::vector<SlotRange> slots;
+  // The first consumer's word on these three holds until all have left.
+  bool keeps_key_order = true;  // Otherwise a slot that changes hands does not wait.
+  bool delays = false;          // As SubscriptionRules::delays, unless other rules forbid it.
+  bool compacted = false;       // What the partition's compacted view leaves out counts as acknowledged.
   // Creates the subscription if it is missing; without this, that is not_found.
   std::optional<SubscriptionOptions> create;
 
@@ -126,12 +143,16 @@ struct ConsumerOptions {
   Callback<void(const Error&)> on_closed;
   // Failover: on joining and on each change. pull_only: true once records are ready after an empty take(). Optional.
   Callback<void(PartitionIndex, bool active)> on_active;
+  // The topic is terminated, and all of this partition is acknowledged. Optional.
+  Callback<void(PartitionIndex)> on_end;
 };
 
 enum class Release : std::uint8_t {
   counted,    // The client saw the records.
   uncounted,  // They never left the broker.
 };
+
+struct Transactor;
 
 // Receives a subscription's records and holds each until it is acknowledged or released. Calls made
 // in one turn of the loop travel together, so calling once per record is cheap. They take effect
@@ -147,6 +168,11 @@ class Consumer {
   // Removes records from the subscription, whoever holds them. From offset 0, it is cumulative.
   // The change is durable moments later; sync() waits for that.
   virtual void acknowledge(const PartitionId& source, OffsetRange offsets) = 0;
+  // The same once the transactor's open transaction commits; if it aborts, they come back counted. Until then nobody
+  // gets them, even after a restart. Completes once that is durable. Fails as conflict if another transaction has any
+  // of them or all are acknowledged, and as Transactions::enlist() does.
+  virtual void acknowledge_in(const Transactor& transactor, const PartitionId& source, std::vector<OffsetRange> offsets,
+                              Done<> done) = 0;
   // Puts records that this consumer holds back in their old place.
   virtual void release(const PartitionId& source, OffsetRange offsets, Release how) = 0;
   // Gives up records that this consumer holds, as Discard::rejected.

@@ -11,9 +11,10 @@ namespace braid {
 
 // Stored on disk: never renumber.
 enum class Format : std::uint8_t {
-  braid = 0,   // Written by BatchBuilder.
-  kafka = 1,   // One record batch of magic 2, from its base offset to its end.
-  pulsar = 2,  // What follows the command in a SEND frame: 0x0e01, CRC-32C, metadata, payload.
+  braid = 0,          // Written by BatchBuilder.
+  kafka = 1,          // One record batch of magic 2, from its base offset to its end.
+  pulsar = 2,         // What follows the command in a SEND frame: 0x0e01, CRC-32C, metadata, payload.
+  pulsar_chunks = 3,  // The chunks of one message: for each, a size of 4 bytes and the same.
 };
 
 // What an entry has to do with a transaction.

@@ -10,7 +10,7 @@
 #include "braid/record.h"
 #include "braid/result.h"
 
-// The three entry formats, and conversion between them. Kafka's is in braid/kafka_format.h.
+// The entry formats, and conversion between them. See also braid/kafka_format.h and braid/pulsar_format.h.
 // Callable from any thread.
 namespace braid {
 
@@ -69,14 +69,5 @@ struct KafkaBytes {
   std::string head;
   SharedBytes tail;
 };
-
-// Checks what follows the command in a SEND frame, and adds the checksum if the client left it out.
-// Fails as corrupt (checksum), invalid_argument (metadata, framing, compression), unsupported (a
-// codec) or too_large.
-Result<Batch> accept_pulsar_message(SharedBytes bytes);
-
-// The entry as what follows the command and broker metadata in a MESSAGE frame. A foreign entry
-// becomes a batch whose indexes are its offsets less the first.
-Result<SharedBytes> to_pulsar_message(const EntryPtr& entry);
 
 }  // namespace braid

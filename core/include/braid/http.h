@@ -1,6 +1,7 @@
 #pragma once
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,6 +18,7 @@ struct HttpRequest {
   std::map<std::string, std::string> query;
   std::map<std::string, std::string> headers;  // Names in lower case.
   std::string body;
+  std::vector<std::string> raw_path;  // The segments as they were sent.
 };
 
 struct HttpResponse {
@@ -35,7 +37,13 @@ using HttpRoute = Callback<void(const HttpRequest&, HttpRespond)>;
 struct WebSocketRoute {
   // The client must offer one, unless there are none. The first of these that it offers is chosen.
   std::vector<std::string> subprotocols;
+  // A Connection that pauses reading here holds back the upgrade until it resumes. If it closes instead, the client
+  // gets an HTTP error, whose status a reason such as "409 it is taken" gives.
   Callback<std::unique_ptr<Connection>(const HttpRequest&, Transport&)> accept;
+  // Text messages in place of the byte stream. In both directions, each is a size of 4 bytes and then its text.
+  bool text_messages = false;
+  // Optional. An answer is sent in place of the upgrade.
+  Callback<std::optional<HttpResponse>(const HttpRequest&)> refuse;
 };
 
 }  // namespace braid

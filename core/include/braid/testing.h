@@ -53,6 +53,8 @@ class TestBroker {
   // A client of a handler named "test", which keeps history. It must not outlive a restart.
   std::unique_ptr<Client> client(std::size_t shard = 0);
   HttpResponse http(HttpRequest request);
+  // The peer's bytes are those that the route's Connection sees. Null if there is no such route, or it refuses.
+  std::unique_ptr<Peer> connect_websocket(HttpRequest request);
 
   // Runs until nothing is left to do at the present time.
   void run();

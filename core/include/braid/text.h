@@ -1,4 +1,5 @@
 #pragma once
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -26,5 +27,9 @@ std::string quote(std::string_view text);
 
 bool is_utf8(std::string_view text);
 std::string to_hex(std::string_view bytes);
+// The standard alphabet, padded.
+std::string to_base64(std::string_view bytes);
+// Padding is optional. Nothing if `text` is not base64.
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace braid

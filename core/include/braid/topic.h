@@ -62,6 +62,11 @@ struct TopicPolicy {
   // The share of a partition's bytes, in millionths, that must be new for compaction to be worth it.
   std::optional<std::int64_t> min_dirty_ppm;
 
+  // How long a record waits in a named subscription, from when it was stored or fell due. 0 for ever.
+  std::optional<std::int64_t> message_ttl_ms;
+  // For protocols whose clients leave it to the broker: 1 to drop a writer's repeats, 0 not to.
+  std::optional<std::int64_t> deduplication;
+
   bool operator==(const TopicPolicy&) const = default;
 };
 
@@ -85,6 +90,7 @@ struct Topic : TopicSpec {
   bool keeps_history = false;        // Has the default retention, not only the replay window.
   bool has_subjects = false;         // Filters that start with a wildcard look here, as where a rule leads.
   bool made_for_subjects = false;    // Counts towards the limit on topics made by such publishes.
+  bool terminated = false;           // It takes no more records: an append fails as denied.
 
   std::size_t max_message_bytes() const {
     return policy.max_message_bytes ? static_cast<std::size_t>(*policy.max_message_bytes) : kDefaultMaxMessageBytes;
@@ -98,6 +104,7 @@ struct TopicChange {
   std::optional<PartitionIndex> partitions;  // Can only grow.
   std::optional<TopicPolicy> policy;
   std::optional<std::map<std::string, std::string>> properties;
+  bool terminate = false;  // For good.
 };
 
 }  // namespace braid

@@ -29,6 +29,7 @@ struct HomeRef {
 struct Participants {
   std::vector<PartitionId> partitions;
   std::vector<HomeRef> homes;
+  std::vector<PartitionId> acknowledged_in;  // These store no marker, unless they are among `partitions` too.
 };
 
 enum class Enlistment : std::uint8_t {
@@ -66,6 +67,10 @@ class Transactions {
   // up. With an id, it is the holder who asks, and a former holder is refused. A transaction that is
   // open for longer than `timeout` is aborted, and the epoch is raised.
   virtual void claim(Transactor transactor, Duration timeout, Done<Transactor> done) = 0;
+
+  // Opens a transaction under a new transactor that runs no other, and is forgotten minutes after it ends. Its name
+  // is its id in decimal and its epoch is 0, so the id alone says which is meant.
+  virtual void begin(Duration timeout, Done<Transactor> done) = 0;
 
   // The caller must have checked its user's rights on the participants.
   virtual void enlist(Transactor transactor, Participants participants, Enlistment how, Done<TransactionId> done) = 0;

@@ -11,6 +11,7 @@
 
 #include "braid/hash.h"
 #include "braid/kafka_format.h"
+#include "braid/pulsar_format.h"
 #include "braid/text.h"
 
 namespace braid::test {

@@ -1,3 +1,4 @@
+#include "braid/operations.h"
 #include "amqp/tests/wire_client.h"
 #include "braid/text.h"
 
@@ -281,6 +282,10 @@ class FillableBroker final : public Broker, public Handler {
   }
   void add_websocket_route(std::string path, WebSocketRoute route) override {
     core_.add_websocket_route(std::move(path), std::move(route));
+  }
+  void add_topic_users_source(TopicUsersSource source) override { core_.add_topic_users_source(std::move(source)); }
+  std::vector<AdvertisedListener> listeners(std::string_view handler) const override {
+    return core_.listeners(handler);
   }
 
  private:

@@ -1,3 +1,4 @@
+#include "braid/operations.h"
 #include "fixture.h"
 #include "kafka/names.h"
 #include "kafka/wire.h"
@@ -260,6 +261,10 @@ class WithPassword final : public Broker, public Handler {
   }
   void add_websocket_route(std::string path, WebSocketRoute route) override {
     core_.add_websocket_route(std::move(path), std::move(route));
+  }
+  void add_topic_users_source(TopicUsersSource source) override { core_.add_topic_users_source(std::move(source)); }
+  std::vector<AdvertisedListener> listeners(std::string_view handler) const override {
+    return core_.listeners(handler);
   }
 
  private:

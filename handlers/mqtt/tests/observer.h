@@ -2,6 +2,7 @@
 #include <memory>
 #include <vector>
 
+#include "braid/operations.h"
 #include "braid/plugin.h"
 
 // Loads the handler so that tests can see what no client can.
@@ -71,6 +72,10 @@ class Observer final : public Broker, public Handler {
   }
   void add_websocket_route(std::string path, WebSocketRoute route) override {
     core_.add_websocket_route(std::move(path), std::move(route));
+  }
+  void add_topic_users_source(TopicUsersSource source) override { core_.add_topic_users_source(std::move(source)); }
+  std::vector<AdvertisedListener> listeners(std::string_view handler) const override {
+    return core_.listeners(handler);
   }
 
  private:

@@ -32,6 +32,7 @@ class Surroundings final : public Transport, public Consumer, public Reader {
   void add_credit(std::int64_t) override {}
   void release(const PartitionId&, OffsetRange, Release) override {}
   void reject(const PartitionId&, OffsetRange) override {}
+  void acknowledge_in(const Transactor&, const PartitionId&, std::vector<OffsetRange>, Done<>) override {}
   void release_all() override {}
   void take(std::int64_t, Done<std::vector<Delivery>>) override {}
   void stop() override {}

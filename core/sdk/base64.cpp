@@ -1,10 +1,10 @@
-#include "records/base64.h"
-
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 
-namespace braid::records {
+#include "braid/text.h"
+
+namespace braid {
 
 namespace iterators = boost::archive::iterators;
 
@@ -30,4 +30,4 @@ std::optional<std::string> from_base64(std::string_view text) {
   return bytes;
 }
 
-}  // namespace braid::records
+}  // namespace braid
