@@ -1,5 +1,6 @@
 #include "broker/shard.h"
 
+#include "braid/operations.h"
 #include "broker/consumer_handle.h"
 #include "broker/home_host.h"
 #include "broker/mailboxes.h"
