@@ -2,6 +2,9 @@
 
 #include <memory>
 
+#include "admin/call.h"
+#include "admin/routes.h"
+
 namespace braid::admin {
 namespace {
 
@@ -10,13 +13,21 @@ void report_health(const HttpRequest& /*request*/, HttpRespond respond) {
   respond({.content_type = "text/plain", .body = "ok"});
 }
 
-class AdminProtocol final : public Protocol {
+class AdminHandler final : public Handler {
  public:
-  std::unique_ptr<Handler> start(Broker& broker) const override {
+  explicit AdminHandler(Broker& broker) : api_(broker) {
     broker.add_http_route("GET", "/admin/v2/brokers/health", report_health);
     broker.add_http_route("GET", "/health", report_health);
-    return std::make_unique<Handler>();
+    add_unsupported_routes(api_);
   }
+
+ private:
+  Api api_;
+};
+
+class AdminProtocol final : public Protocol {
+ public:
+  std::unique_ptr<Handler> start(Broker& broker) const override { return std::make_unique<AdminHandler>(broker); }
 };
 
 std::unique_ptr<Protocol> create(Settings& /*settings*/) { return std::make_unique<AdminProtocol>(); }
@@ -25,6 +36,7 @@ std::unique_ptr<Protocol> create(Settings& /*settings*/) { return std::make_uniq
 }  // namespace braid::admin
 
 const braid::PluginInfo* braid_plugin() {
-  static constexpr braid::PluginInfo kInfo{.name = "admin", .version = BRAID_VERSION, .create = braid::admin::create};
+  static constexpr braid::PluginInfo kInfo{
+      .name = "admin", .version = BRAID_VERSION, .keeps_history = true, .create = braid::admin::create};
   return &kInfo;
 }
