@@ -55,6 +55,11 @@ PULSAR = {
     "brokerDeleteInactiveTopicsEnabled": "false",
     "defaultRetentionTimeInMinutes": 7 * 24 * 60,
     "defaultRetentionSizeInMB": -1,
+    "acknowledgmentAtBatchIndexLevelEnabled": "true",
+    "transactionCoordinatorEnabled": "true",
+    "systemTopicEnabled": "true",
+    "topicLevelPoliciesEnabled": "true",
+    "webSocketServiceEnabled": "true",
 }
 
 # Those not named like their settings.
