@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from . import jvm
@@ -68,9 +69,18 @@ def running(
         "--no-stream-storage",
     ]
     with child("Pulsar", command, directory / "pulsar.log", {"PATH": os.environ["PATH"]}) as server:
-        # Creating this namespace is the last step of start-up.
-        server.wait_until(lambda: answers(admin_port, "/admin/v2/namespaces/pulsar/system"), 0.5)
-        yield Broker(server.name, server.process.pid, {"native": port, "http": admin_port}, jars.version)
+
+        def pid_once_ready() -> int:
+            # Creating this namespace is the last step of the first start. Its topics load only once the broker runs.
+            for path in ("namespaces/pulsar/system", "brokers/ready"):
+                server.wait_until(partial(answers, admin_port, f"/admin/v2/{path}"), 0.5)
+            return server.process.pid
+
+        def restart() -> int:
+            server.kill_and_start()
+            return pid_once_ready()
+
+        yield Broker(server.name, pid_once_ready(), {"native": port, "http": admin_port}, jars.version, restart)
 
 
 def answers(port: int, path: str) -> bool:
