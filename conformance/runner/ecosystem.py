@@ -36,7 +36,8 @@ class Program:
     braid_only: str = ""  # Why it has no reference.
 
     def listeners(self) -> set[str]:
-        return {self.protocol, "http"} if self.reference == MANAGED_RABBITMQ else {self.protocol}
+        administers = self.protocol == "native" or self.reference == MANAGED_RABBITMQ
+        return {self.protocol, "http"} if administers else {self.protocol}
 
     def mistake(self) -> str | None:
         if self.protocol not in PROTOCOLS or not self.cases:
