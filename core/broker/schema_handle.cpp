@@ -85,10 +85,13 @@ class SchemaHandle final : public Schemas {
       earlier = {*one};
     }
     if (against && !earlier.empty()) earlier.erase(earlier.begin(), earlier.end() - 1);
-    schemas::Examiner examiner(catalog(), subject.space);
-    const Result<schemas::Candidate> candidate = examiner.examine(definition, Deleted::hidden);
-    if (!candidate) return candidate.error();
-    return examiner.objections(*candidate, earlier, *catalog().rules_in_force(subject).compatibility);
+    return objections(subject.space, definition, earlier, *catalog().rules_in_force(subject).compatibility);
+  }
+
+  Result<std::vector<std::string>> check_at(const SchemaSubject& subject, const SchemaDefinition& definition,
+                                            Compatibility level) const override {
+    if (const Status allowed = authorize(Action::describe, subject, definition); !allowed) return allowed.error();
+    return objections(subject.space, definition, catalog().versions(subject, Deleted::hidden), level);
   }
 
   Result<std::string> descriptor(const Schema& schema) const override {
@@ -126,6 +129,14 @@ class SchemaHandle final : public Schemas {
   static constexpr std::string_view kKind = "schema";
 
   const Catalog& catalog() const { return core_->shard().schemas->catalog(); }
+
+  Result<std::vector<std::string>> objections(const std::string& space, const SchemaDefinition& definition,
+                                              const std::vector<SchemaVersionPtr>& earlier, Compatibility level) const {
+    schemas::Examiner examiner(catalog(), space);
+    const Result<schemas::Candidate> candidate = examiner.examine(definition, Deleted::hidden);
+    if (!candidate) return candidate.error();
+    return examiner.objections(*candidate, earlier, level);
+  }
 
   bool may_describe(std::string_view space, std::string_view subject) const {
     return core_->shard().commons.authorizer->allows(core_->identity(), Action::describe, {kKind, space, subject});

@@ -1,7 +1,7 @@
 # What braid/formats.h and braid/record.h declare, as part of libbraid.so.
 target_sources(braid_sdk PRIVATE
   braid_batch.cpp compression.cpp decode.cpp headers.cpp kafka_batch.cpp kafka_message_set.cpp
-  kafka_writer.cpp pulsar_chunks.cpp pulsar_positions.cpp pulsar_reader.cpp pulsar_writer.cpp)
+  kafka_writer.cpp pulsar_chunks.cpp pulsar_positions.cpp pulsar_reader.cpp pulsar_writer.cpp schema_bridge.cpp)
 braid_include_as(braid_sdk PRIVATE records)
 
 find_library(LZ4_LIBRARY lz4 REQUIRED)

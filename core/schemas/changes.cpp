@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t kMaxSubjectBytes = 2048;
 constexpr std::size_t kMaxVersions = 10'000;
 constexpr std::size_t kMaxProperties = 1000;
-constexpr std::size_t kMaxPropertyBytes = std::size_t{64} << 10;
+// Room for a schema's text as its writer spelt it, and a little more.
+constexpr std::size_t kMaxPropertyBytes = kMaxSchemaBytes + (std::size_t{64} << 10);
 constexpr std::size_t kMaxStoreBytes = std::size_t{256} << 20;
 
 std::string shown(const SchemaSubject& subject) {

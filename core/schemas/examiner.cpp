@@ -70,7 +70,8 @@ Status Examiner::collect(const SchemaDefinition& definition, int depth, Imports&
 Result<std::unique_ptr<Parsed>> Examiner::parse_stored(const SchemaDefinition& definition) {
   Imports imports;
   if (const Status collected = collect(definition, 0, imports); !collected) return collected.error();
-  Result<std::unique_ptr<Parsed>> parsed = parse(definition.language, definition.text, imports.list);
+  Result<std::unique_ptr<Parsed>> parsed =
+      parse(definition.language, definition.text, imports.list, definition.encoding);
   try {
     if (parsed) budget_.spend(imports.steps + (*parsed)->steps);
   } catch (const Error& error) {
@@ -166,7 +167,8 @@ std::vector<std::string> Examiner::objections(const Candidate& candidate, const 
     };
     if (reads_old) compare(*candidate.parsed, **parsed, concat("the new schema cannot read what ", name, " writes: "));
     if (read_by_old) compare(**parsed, *candidate.parsed, concat(name, " cannot read what the new schema writes: "));
-    if (definition.language == SchemaLanguage::opaque && found.empty())
+    if (definition.language == SchemaLanguage::opaque && found.empty() &&
+        !(old.references.empty() && definition.references.empty()))
       found.push_back(concat(name, " has other references"));
   }
   return found;

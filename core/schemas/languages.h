@@ -21,6 +21,9 @@ template <typename... Parts>
 std::unique_ptr<Parsed> parse_avro(std::string_view text, std::span<const Import> imports, Budget& budget);
 std::unique_ptr<Parsed> parse_json_schema(std::string_view text, std::span<const Import> imports, Budget& budget);
 std::unique_ptr<Parsed> parse_protobuf(std::string_view text, std::span<const Import> imports, Budget& budget);
+std::unique_ptr<Parsed> parse_opaque(std::string_view encoding, std::string_view text, Budget& budget);
+std::unique_ptr<Parsed> parse_protobuf_native(std::string_view text, Budget& budget);
+std::unique_ptr<Parsed> parse_key_value(std::string_view text, Budget& budget);
 
 // The text of a file under confluent/ or google/type/, which clients import with no reference. Empty for any other.
 std::string built_in_proto(std::string_view name);

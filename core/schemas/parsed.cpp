@@ -1,5 +1,6 @@
 #include "schemas/parsed.h"
 
+#include "braid/pulsar_schemas.h"
 #include "schemas/languages.h"
 
 namespace braid::schemas {
@@ -23,7 +24,7 @@ std::string_view without_byte_order_mark(std::string_view text) {
 }
 
 std::unique_ptr<Parsed> parse_within(Budget& budget, SchemaLanguage language, std::string_view text,
-                                     std::span<const Import> imports) {
+                                     std::span<const Import> imports, std::string_view encoding) {
   if (text.size() > kMaxSchemaBytes)
     refuse_size("the schema has ", text.size(), " bytes; the limit is ", kMaxSchemaBytes);
   budget.spend(text.size() / 8);
@@ -36,23 +37,30 @@ std::unique_ptr<Parsed> parse_within(Budget& budget, SchemaLanguage language, st
     case SchemaLanguage::protobuf:
       return parse_protobuf(without_byte_order_mark(text), imports, budget);
     case SchemaLanguage::opaque:
-      return std::make_unique<Opaque>(text);
+      return parse_opaque(encoding, text, budget);
   }
   refuse("the schema's language is unknown");
 }
 
 }  // namespace
 
+std::unique_ptr<Parsed> parse_opaque(std::string_view encoding, std::string_view text, Budget& budget) {
+  if (encoding == kKeyValueEncoding) return parse_key_value(text, budget);
+  if (encoding == kProtobufNativeEncoding) return parse_protobuf_native(text, budget);
+  return std::make_unique<Opaque>(text);
+}
+
 void Budget::spend(std::size_t steps) {
   spent_ += steps;
   if (spent_ > steps_) refuse_size(failure_, " within ", steps_, " steps");
 }
 
-Result<std::unique_ptr<Parsed>> parse(SchemaLanguage language, std::string_view text, std::span<const Import> imports) {
+Result<std::unique_ptr<Parsed>> parse(SchemaLanguage language, std::string_view text, std::span<const Import> imports,
+                                      std::string_view encoding) {
   try {
     // A registration parses the schema, its equal and the latest version, and must still be able to compare.
     Budget budget(Budget::kSteps / 4, "the schema and its references have too many parts to be parsed");
-    std::unique_ptr<Parsed> parsed = parse_within(budget, language, text, imports);
+    std::unique_ptr<Parsed> parsed = parse_within(budget, language, text, imports, encoding);
     parsed->steps = budget.spent();
     return parsed;
   } catch (const Error& error) {

@@ -42,7 +42,7 @@ class Parsed {
  public:
   virtual ~Parsed() = default;
 
-  // Why this schema cannot read all that `writer`, of the same language, can write: "PATH: cause".
+  // Why this schema cannot read all that `writer`, of the same language and encoding, can write: "PATH: cause".
   virtual std::vector<std::string> cannot_read(const Parsed& writer, Budget& budget) const = 0;
   // Empty but for Protobuf.
   virtual std::string descriptor() const { return {}; }
@@ -54,7 +54,7 @@ class Parsed {
 
 // Each of `imports` comes after those that it needs. Nothing else is ever read or fetched.
 Result<std::unique_ptr<Parsed>> parse(SchemaLanguage language, std::string_view text,
-                                      std::span<const Import> imports = {});
+                                      std::span<const Import> imports = {}, std::string_view encoding = {});
 
 // Empty if `reader` can read all that `writer` can write. Running out of budget is a reason too.
 std::vector<std::string> reasons_against(const Parsed& reader, const Parsed& writer, Budget& budget);

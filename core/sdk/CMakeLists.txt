@@ -1,7 +1,7 @@
 # libbraid.so: the functions that the SDK's headers declare. core/records adds its own.
 add_library(braid_sdk SHARED
-  base64.cpp hash.cpp http_credentials.cpp logging.cpp offset_set.cpp pulsar_names.cpp secrets.cpp subject.cpp text.cpp
-  topic.cpp)
+  avro_inlining.cpp base64.cpp hash.cpp http_credentials.cpp logging.cpp offset_set.cpp pulsar_names.cpp
+  pulsar_schemas.cpp secrets.cpp subject.cpp text.cpp topic.cpp)
 add_library(braid::sdk ALIAS braid_sdk)
 add_library(Braid::sdk ALIAS braid_sdk)
 set_target_properties(braid_sdk PROPERTIES OUTPUT_NAME braid EXPORT_NAME sdk)
@@ -10,12 +10,13 @@ target_compile_features(braid_sdk PUBLIC cxx_std_20)
 install(TARGETS braid_sdk EXPORT BraidTargets DESTINATION lib COMPONENT broker INCLUDES DESTINATION include)
 
 find_package(fmt REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
 # Linked directly, these two would be named in the installed package, whose users need not have them.
 add_library(braid_logging INTERFACE IMPORTED)
 target_link_libraries(braid_logging INTERFACE fmt::fmt spdlog::spdlog)
-target_link_libraries(braid_sdk PRIVATE Boost::headers braid_logging ${ISAL_LIBRARY})
+target_link_libraries(braid_sdk PRIVATE Boost::headers braid_logging nlohmann_json::nlohmann_json ${ISAL_LIBRARY})
 
 # For the host alone: "sdk/secrets.h".
 add_library(braid_secrets INTERFACE)

@@ -4,7 +4,7 @@ target_include_directories(protozero INTERFACE ${PROTOZERO_INCLUDE_DIR})
 
 braid_handler(native
   SOURCES acknowledger.cpp connection.cpp consumer_session.cpp fields.cpp plugin.cpp positions.cpp producer_names.cpp
-          producer_session.cpp replies.cpp topics.cpp
+          producer_session.cpp replies.cpp schemas.cpp topics.cpp
   USES protozero)
 
 braid_test(native

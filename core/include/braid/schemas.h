@@ -22,7 +22,7 @@ enum class SchemaLanguage : std::uint8_t {
   avro,
   json_schema,
   protobuf,  // The text of a .proto file. A FileDescriptorProto in base64 is taken too, and becomes text.
-  opaque,    // Any bytes, or none. Compatible only with itself.
+  opaque,    // Any bytes, or none. Compatible only with itself, but see braid/pulsar_schemas.h.
 };
 
 // What a new version must do. Backward: read what the latest wrote. Forward: write what the latest can
@@ -144,12 +144,15 @@ class Schemas {
   // Every field is set.
   virtual Result<SchemaRules> rules_in_force(const SchemaSubject& subject) const = 0;
 
-  // These three parse schemas, so keep them off the path of each record.
+  // These four parse schemas, so keep them off the path of each record.
   virtual Result<SchemaVersionPtr> look_up(const SchemaSubject& subject, const SchemaDefinition& definition,
                                            Deleted deleted) const = 0;
   // Why `definition` may not follow the subject's versions, or only version `against`. Empty if it may.
   virtual Result<std::vector<std::string>> check(const SchemaSubject& subject, const SchemaDefinition& definition,
                                                  std::optional<std::int32_t> against) const = 0;
+  // The same for all of them at `level`, whatever the subject's rules say.
+  virtual Result<std::vector<std::string>> check_at(const SchemaSubject& subject, const SchemaDefinition& definition,
+                                                    Compatibility level) const = 0;
   // A Protobuf schema's FileDescriptorProto, in base64.
   virtual Result<std::string> descriptor(const Schema& schema) const = 0;
 

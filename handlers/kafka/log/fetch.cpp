@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "braid/kafka_format.h"
+#include "braid/schema_bridge.h"
 #include "kafka/log/batch_header.h"
 #include "kafka/log/messages.h"
 #include "kafka/log/requests.h"
@@ -80,6 +81,7 @@ class Fetch {
 
   struct Source {
     FetchResponse::Partition* out = nullptr;
+    TopicPtr topic;
     Reader* reader = nullptr;
     Offset next = 0;
     std::size_t room = 0;
@@ -108,7 +110,8 @@ class Fetch {
     if (!reader) return fail(out, to_code(reader.error(), Operation::read));
     if (converts_down() && !session.rules(found.topic).converts_down) return fail(out, Code::unsupported_version);
     (*reader)->set_isolation(isolation_);
-    due_.push_back(&sources_.emplace_back(Source{&out, *reader, partition.offset, non_negative(partition.max_bytes)}));
+    due_.push_back(&sources_.emplace_back(
+        Source{&out, found.topic, *reader, partition.offset, non_negative(partition.max_bytes)}));
     return Progress::open;
   }
 
@@ -171,10 +174,11 @@ class Fetch {
     if (exchange_.version() < kFirstWithZstd && kafka_codec_of(batch) == KafkaCodec::zstd) {
       return fail(*source.out, Code::unsupported_compression_type);
     }
-    Result<KafkaBytes> bytes = encode(entry, source.next);
+    const EntryPtr recast = recast_for_kafka(exchange_.session().client().schemas(), *source.topic, entry);
+    Result<KafkaBytes> bytes = encode(recast, source.next);
     if (!bytes) return fail(*source.out, to_code(bytes.error(), Operation::read));
     const std::size_t size = size_of(*bytes);
-    if (!fits(source, size)) return has_hard_limit() ? cut_short(source, entry, size) : fill(source, size);
+    if (!fits(source, size)) return has_hard_limit() ? cut_short(source, recast, size) : fill(source, size);
     if (size > 0) add(source, std::move(*bytes));
     source.gap.reset();
     source.next = entry->end_offset();

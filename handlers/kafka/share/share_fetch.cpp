@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "braid/kafka_format.h"
+#include "braid/schema_bridge.h"
 #include "kafka/log/batch_header.h"
 #include "kafka/share/calls.h"
 #include "kafka/share/requests.h"
@@ -179,7 +180,8 @@ class ShareFetch {
       source.put_back(delivery);
       return false;
     }
-    Result<KafkaBytes> batch = to_kafka_batch(delivery.entry);
+    Result<KafkaBytes> batch =
+        to_kafka_batch(recast_for_kafka(exchange_.session().client().schemas(), source.topic(), delivery.entry));
     if (!batch) {
       // The attempt counts if the member hears of it, so that the delivery limit gets the group past the entry.
       hauls_.contains(source.id()) ? source.put_back(delivery) : source.spend(delivery);

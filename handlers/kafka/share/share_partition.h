@@ -26,6 +26,7 @@ class SharePartition {
   SharePartition(Session& session, SubscriptionRef subscription);
 
   PartitionId id() const { return {subscription_.topic->id, *subscription_.partition}; }
+  const Topic& topic() const { return *subscription_.topic; }
   bool attached() const { return consumer_ && !closed_; }
   bool has_locks() const { return !locks_.empty(); }
 
