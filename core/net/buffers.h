@@ -60,6 +60,7 @@ class OutputQueue {
   void append(SharedBytes bytes);
   // Drops what was appended to the tail since the queue had this size.
   void truncate(std::size_t size);
+  void clear() { drop(size()); }
   // Writes until the queue is empty or the stream is full. If the stream has ended, drops all and says so.
   Transfer write_to(Stream& stream);
 

@@ -55,7 +55,7 @@ bool parse_target(std::string_view target, HttpRequest& request) {
   }
   take_until(path, '/');
   while (!path.empty()) {
-    std::optional<std::string> segment = percent_decode(take_until(path, '/'), false);
+    std::optional<std::string> segment = percent_decode(request.raw_path.emplace_back(take_until(path, '/')), false);
     if (!segment) return false;
     request.path.push_back(std::move(*segment));
   }
@@ -93,6 +93,24 @@ void append_header(std::string& out, std::string_view name, std::string_view val
   std::ranges::replace_if(
       line, [](char c) { return c == '\r' || c == '\n' || c == '\0'; }, ' ');
   out.append(line).append("\r\n");
+}
+
+bool has_body(const HttpResponse& response) {
+  return response.status != kSwitchingProtocols && response.status != 204 && response.status != 304;
+}
+
+std::string head_of(const HttpResponse& response, Timestamp now, bool keep_alive) {
+  const std::string_view reason = http::obsolete_reason(http::int_to_status(response.status));
+  std::string out = concat("HTTP/1.1 ", response.status, ' ', reason, "\r\n");
+  append_header(out, "Date", http_date(now));
+  const std::string_view persistence = keep_alive ? "keep-alive" : "close";
+  append_header(out, "Connection", response.status == kSwitchingProtocols ? "Upgrade" : persistence);
+  if (has_body(response)) {
+    append_header(out, "Content-Type", response.content_type);
+    append_header(out, "Content-Length", std::to_string(response.body.size()));
+  }
+  for (const auto& [name, value] : response.headers) append_header(out, name, value);
+  return out + "\r\n";
 }
 
 class HttpConnection final : public Connection {
@@ -169,12 +187,22 @@ class HttpConnection final : public Connection {
   void upgrade(HttpRequest request, const WebSocketRoute& route) {
     HttpResponse response = answer_upgrade(request, route, site_.origins, transport_.advertised());
     if (response.status != kSwitchingProtocols) return refuse(response.status, response.body, response.headers);
-    write(std::move(response));
-    timer_->arm(limits_.idle_timeout);  // The client may never read the answer.
-    transport_.upgrade({.wrap = std::bind_front(make_websocket_stream, std::ref(loop_)),
-                        .accept = [&route, request = std::move(request)](Transport& transport) {
-                          return route.accept(request, transport);
-                        }});
+    if (std::optional<HttpResponse> refusal = route.refuse ? route.refuse(request) : std::nullopt) {
+      keep_alive_ = false;
+      return answer(std::move(*refusal));
+    }
+    timer_->arm(limits_.idle_timeout);  // The client may never read earlier answers.
+    const MessageKind kind = route.text_messages ? MessageKind::text : MessageKind::binary;
+    transport_.upgrade({
+        .accept = [&route,
+                   request = std::move(request)](Transport& transport) { return route.accept(request, transport); },
+        .wrap = std::bind_front(make_websocket_stream, std::ref(loop_), kind, head_of(response, loop_.now(), true)),
+        .refusal =
+            [&loop = loop_](std::string_view reason) {
+              const HttpResponse refusal = answer_for_close(reason);
+              return head_of(refusal, loop.now(), false) + refusal.body;
+            },
+    });
   }
 
   void answer(HttpResponse response) {
@@ -186,21 +214,8 @@ class HttpConnection final : public Connection {
   }
 
   void write(HttpResponse response) {
-    const bool upgraded = response.status == kSwitchingProtocols;
-    const bool has_body = !upgraded && response.status != 204 && response.status != 304;
-    const std::string_view reason = http::obsolete_reason(http::int_to_status(response.status));
-    std::string& out = transport_.output();
-    out += concat("HTTP/1.1 ", response.status, ' ', reason, "\r\n");
-    append_header(out, "Date", http_date(loop_.now()));
-    const std::string_view persistence = keep_alive_ ? "keep-alive" : "close";
-    append_header(out, "Connection", upgraded ? "Upgrade" : persistence);
-    if (has_body) {
-      append_header(out, "Content-Type", response.content_type);
-      append_header(out, "Content-Length", std::to_string(response.body.size()));
-    }
-    for (const auto& [name, value] : response.headers) append_header(out, name, value);
-    out += "\r\n";
-    if (has_body && !head_only_) transport_.send(SharedBytes(std::move(response.body)));
+    transport_.output() += head_of(response, loop_.now(), keep_alive_);
+    if (has_body(response) && !head_only_) transport_.send(SharedBytes(std::move(response.body)));
   }
 
   void refuse(const boost::system::error_code& error) {

@@ -32,6 +32,8 @@ class Stream {
   // A hint for a layer that has messages: one begins this far into what write() has yet to take. All
   // before that must be written.
   virtual void begin_message_after(std::size_t /*queued_bytes*/) {}
+  // For a layer that can tell the peer why the stream is about to end.
+  virtual void explain_end(std::string_view /*reason*/) {}
   // The peer sees the end of the stream after all that was written. From now on, read() gives bytes of no
   // meaning until the peer hangs up, even if it had ended before.
   virtual void finish_writing(Ending ending) = 0;

@@ -89,7 +89,9 @@ void StreamTransport::when_drained(Task task) {
 }
 
 void StreamTransport::resume_reading() {
-  if (--pauses_ > 0 || state_ != State::open || std::exchange(offer_scheduled_, true)) return;
+  if (--pauses_ > 0 || state_ != State::open) return;
+  if (upgrade_held_) return complete_upgrade();
+  if (std::exchange(offer_scheduled_, true)) return;
   loop_.post(lifetime_.guard([this] {
     offer_scheduled_ = false;
     offer_held();
@@ -104,6 +106,11 @@ void StreamTransport::close(std::string_view reason) {
   if (!reason.empty()) {
     ending_ = Ending::peer_at_fault;
     log_fault(service_, peer(), reason);
+    stream_->explain_end(reason);
+  }
+  if (std::exchange(upgrade_held_, false)) {
+    output_.clear();
+    output_.tail() = upgrade_->refusal(reason);
   }
   loop_.post(lifetime_.guard([this, size = output_.size()] { end_connection(size); }));
 }
@@ -183,8 +190,8 @@ void StreamTransport::schedule_update() {
 void StreamTransport::update() {
   update_scheduled_ = false;
   if (state_ == State::closing) return;
-  write();
-  if (upgrade_ && state_ == State::open && output_.empty()) return complete_upgrade();
+  if (!upgrade_held_) write();
+  if (upgrade_ && !upgrade_held_ && state_ == State::open && output_.empty()) return replace_connection();
   if (state_ == State::flushing && output_.empty()) {
     stream_->finish_writing(ending_);
     input_ended_ = false;  // It may have been only a layer's end.
@@ -211,18 +218,25 @@ void StreamTransport::write() {
   });
 }
 
-void StreamTransport::complete_upgrade() {
-  const std::unique_ptr<Upgrade> upgrade = std::move(upgrade_);
+void StreamTransport::replace_connection() {
   drain_tasks_.clear();
   connection_.reset();
+  upgrade_held_ = true;
+  pauses_ = 1;  // Until accept() has returned.
+  shielded(*this, [&] { connection_ = upgrade_->accept(*this); });
+  if (!connection_) close("");
+  resume_reading();
+  schedule_update();
+}
+
+void StreamTransport::complete_upgrade() {
+  const std::unique_ptr<Upgrade> upgrade = std::move(upgrade_);
+  upgrade_held_ = false;
   deadline_.reset();
   stream_ = upgrade->wrap(std::move(stream_), std::exchange(input_, {}));
   upgraded_ = true;
-  pauses_ = 0;
   input_ended_ = false;
   awaiting_readable_ = false;  // A wait on the old stream knows nothing of what the new one holds.
-  shielded(*this, [&] { connection_ = upgrade->accept(*this); });
-  if (!connection_) close("");
   schedule_update();
 }
 

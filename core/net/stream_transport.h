@@ -44,9 +44,12 @@ void log_fault(const Service& service, const Endpoint& peer, std::string_view re
 
 // Another protocol for an open connection.
 struct Upgrade {
+  // Runs first. A Connection that pauses reading in it holds back the rest, and its own output, until it resumes.
+  Callback<std::unique_ptr<Connection>(Transport&)> accept;
   // Gets the stream, and the input that was read from it but not used.
   Callback<std::unique_ptr<Stream>(std::unique_ptr<Stream>, HeldInput)> wrap;
-  Callback<std::unique_ptr<Connection>(Transport&)> accept;
+  // If the Connection closes instead: all that the peer is sent, given the reason.
+  Callback<std::string(std::string_view)> refusal;
 };
 
 // Joins a Stream to a Connection: buffering, back-pressure and an orderly end.
@@ -92,6 +95,7 @@ class StreamTransport final : public Transport {
   void schedule_update();
   void update();
   void write();
+  void replace_connection();
   void complete_upgrade();
   void run_drain_tasks();
 
@@ -114,6 +118,7 @@ class StreamTransport final : public Transport {
   std::unique_ptr<Timer> deadline_;
   std::unique_ptr<Upgrade> upgrade_;
   int pauses_ = 0;
+  bool upgrade_held_ = false;  // The new Connection has yet to agree.
   bool upgraded_ = false;
   bool heard_ = false;
   bool input_ended_ = false;

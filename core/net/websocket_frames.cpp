@@ -41,11 +41,16 @@ bool may_be_sent(unsigned code) {
 
 }  // namespace
 
-std::string binary_message_header(std::size_t payload_bytes) { return header(WSLAY_BINARY_FRAME, payload_bytes); }
+std::string message_header(MessageKind kind, std::size_t payload_bytes) {
+  return header(kind == MessageKind::text ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME, payload_bytes);
+}
 
-std::string close_frame(CloseCode code) {
+std::string close_frame(CloseCode code, std::string_view reason) {
   if (code == CloseCode::none_given) return header(WSLAY_CONNECTION_CLOSE, 0);
-  return header(WSLAY_CONNECTION_CLOSE, 2) + big_endian(static_cast<std::uint64_t>(code), 2);
+  reason = reason.substr(0, kLongestShortPayload - 2);
+  while (!is_utf8(reason)) reason.remove_suffix(1);
+  return concat(header(WSLAY_CONNECTION_CLOSE, 2 + reason.size()), big_endian(static_cast<std::uint64_t>(code), 2),
+                reason);
 }
 
 void FrameDecoder::FreeParser::operator()(wslay_frame_context* parser) const { wslay_frame_context_free(parser); }
@@ -73,6 +78,8 @@ std::size_t FrameDecoder::decode(std::span<char> bytes) {
     const bool control = wslay_is_ctrl_frame(frame.opcode) != 0;
     if (control) {
       control_payload_.append(frame.data, frame.data + frame.data_length);
+    } else if (kind_ == MessageKind::text) {
+      unfinished_text_.append(frame.data, frame.data + frame.data_length);
     } else {
       std::memcpy(bytes.data() + size, frame.data, frame.data_length);
       size += frame.data_length;
@@ -80,7 +87,11 @@ std::size_t FrameDecoder::decode(std::span<char> bytes) {
     payload_left_ -= frame.data_length;
     if (payload_left_ > 0) continue;
     unfinished_bytes_ -= client_header_bytes(frame.payload_length) + frame.payload_length;
-    if (control) end_control_frame(frame.opcode);
+    if (control) {
+      end_control_frame(frame.opcode);
+    } else if (kind_ == MessageKind::text && !inside_message_) {
+      end_text();
+    }
   }
   if (unfinished_bytes_ == 0) parser_.reset();  // It takes 4 KiB.
   return size;
@@ -115,13 +126,29 @@ bool FrameDecoder::begin_frame(const wslay_frame_iocb& frame) {
     case WSLAY_TEXT_FRAME:
     case WSLAY_BINARY_FRAME:
       if (inside_message_) return fail(CloseCode::protocol_error, "it began a WebSocket message inside another");
-      if (frame.opcode == WSLAY_BINARY_FRAME) break;
-      return fail(CloseCode::unsupported_data, "it sent a WebSocket text message, and only binary ones are accepted");
+      if ((frame.opcode == WSLAY_TEXT_FRAME) == (kind_ == MessageKind::text)) break;
+      return fail(CloseCode::unsupported_data,
+                  kind_ == MessageKind::text ? "it sent a WebSocket binary message, and only text ones are accepted"
+                                             : "it sent a WebSocket text message, and only binary ones are accepted");
     default:
       return fail(CloseCode::protocol_error, "it sent a WebSocket frame with an unknown opcode");
   }
+  if (kind_ == MessageKind::text && frame.payload_length > kMaxTextMessageBytes - unfinished_text_.size()) {
+    return fail(CloseCode::too_large, "it sent a WebSocket text message of over 24 MiB");
+  }
   inside_message_ = frame.fin == 0;
   return true;
+}
+
+void FrameDecoder::end_text() {
+  std::string text;
+  text.swap(unfinished_text_);
+  if (!is_utf8(text)) {
+    fail(CloseCode::invalid_text, "it sent a WebSocket text message that is not UTF-8");
+    return;
+  }
+  texts_.append(big_endian(text.size(), kTextSizeBytes));
+  texts_.append(text);
 }
 
 void FrameDecoder::end_control_frame(std::uint8_t opcode) {

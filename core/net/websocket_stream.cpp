@@ -5,8 +5,6 @@
 #include <deque>
 #include <utility>
 
-#include "net/websocket_frames.h"
-
 namespace braid::net {
 namespace {
 
@@ -19,14 +17,26 @@ CloseCode close_code_for(Ending ending) {
 
 class WebSocketStream final : public Stream {
  public:
-  WebSocketStream(Loop& loop, std::unique_ptr<Stream> inner, HeldInput early)
-      : loop_(loop), inner_(std::move(inner)), early_(std::move(early)) {}
+  WebSocketStream(Loop& loop, MessageKind kind, std::string answer, std::unique_ptr<Stream> inner, HeldInput early)
+      : loop_(loop),
+        kind_(kind),
+        inner_(std::move(inner)),
+        early_(std::move(early)),
+        decoder_(kind),
+        staged_(std::move(answer)) {
+    send_control_frames();
+  }
 
   Transfer read(std::span<char> into) override {
     if (phase_ != Phase::open) return inner_->read(into);
-    Transfer got = read_frames(into);
-    got.bytes = decoder_.decode(into.first(got.bytes));
-    send_control_frames();
+    HeldInput& texts = decoder_.texts();
+    Transfer got;
+    if (texts.empty() && !decoder_.end()) {
+      got = early_.empty() ? inner_->read(into) : Transfer{take(early_, into)};
+      got.bytes = decoder_.decode(into.first(got.bytes));
+      send_control_frames();
+    }
+    if (!texts.empty()) return {take(texts, into)};  // If the stream has ended, a later read says so.
     if (const auto& end = decoder_.end()) return {.bytes = got.bytes, .ended = true, .fault = end->fault};
     return got;
   }
@@ -46,19 +56,25 @@ class WebSocketStream final : public Stream {
   }
 
   void begin_message_after(std::size_t queued_bytes) override {
+    if (kind_ == MessageKind::text) return;
     if (starts_.empty() || starts_.back() < taken_ + queued_bytes) starts_.push_back(taken_ + queued_bytes);
   }
+
+  void explain_end(std::string_view reason) override { reason_ = reason; }
 
   void finish_writing(Ending ending) override {
     phase_ = Phase::closing;
     early_.drop(early_.size());
-    const auto& end = decoder_.end();
-    staged_.append(decoder_.take_pongs()).append(close_frame(end ? end->answer : close_code_for(ending)));
+    decoder_.texts() = {};
+    const FrameDecoder::End end = decoder_.end().value_or(FrameDecoder::End{close_code_for(ending), reason_});
+    // A binary protocol has its own words for a fault.
+    staged_.append(decoder_.take_pongs()).append(close_frame(end.answer, kind_ == MessageKind::text ? end.fault : ""));
     send_control_frames();
   }
 
   void when_readable(Task task) override {
-    if (early_.empty()) return inner_->when_readable(std::move(task));
+    const bool at_hand = !early_.empty() || !decoder_.texts().empty() || (phase_ == Phase::open && decoder_.end());
+    if (!at_hand) return inner_->when_readable(std::move(task));
     loop_.post(lifetime_.guard(std::move(task)));
   }
 
@@ -69,11 +85,10 @@ class WebSocketStream final : public Stream {
  private:
   enum class Phase : std::uint8_t { open, closing, closed };
 
-  Transfer read_frames(std::span<char> into) {
-    if (early_.empty()) return inner_->read(into);
-    const std::size_t count = early_.view().copy(into.data(), into.size());
-    early_.drop(count);
-    return {.bytes = count};
+  static std::size_t take(HeldInput& held, std::span<char> into) {
+    const std::size_t count = held.view().copy(into.data(), into.size());
+    held.drop(count);
+    return count;
   }
 
   // Frames what follows the first `skip` bytes, as much as suits one write.
@@ -84,6 +99,11 @@ class WebSocketStream final : public Stream {
       piece.remove_prefix(skipped);
       while (!piece.empty()) {
         if (staged_payload_ == kPayloadPerWrite) return;
+        if (payload_left_ == 0 && kind_ == MessageKind::text) {
+          stage_size_byte(piece.front());
+          piece.remove_prefix(1);
+          continue;
+        }
         if (payload_left_ == 0) begin_frame(taken_ + staged_payload_, piece.size());
         const std::size_t count = std::min({piece.size(), payload_left_, kPayloadPerWrite - staged_payload_});
         staged_.append(piece.substr(0, count));
@@ -97,8 +117,20 @@ class WebSocketStream final : public Stream {
   void begin_frame(std::uint64_t position, std::size_t at_hand) {
     while (!starts_.empty() && starts_.front() <= position) starts_.pop_front();
     payload_left_ = starts_.empty() ? at_hand : starts_.front() - position;
-    staged_.append(decoder_.take_pongs()).append(binary_message_header(payload_left_));
+    stage_header();
   }
+
+  // The size of a text message may be cut anywhere, like the rest.
+  void stage_size_byte(char byte) {
+    ++staged_payload_;
+    text_size_ = text_size_ << 8 | static_cast<std::uint8_t>(byte);
+    if (++text_size_bytes_ < kTextSizeBytes) return;
+    text_size_bytes_ = 0;
+    payload_left_ = text_size_;
+    stage_header();
+  }
+
+  void stage_header() { staged_.append(decoder_.take_pongs()).append(message_header(kind_, payload_left_)); }
 
   // True if nothing is left of what was staged.
   bool flush() {
@@ -130,6 +162,7 @@ class WebSocketStream final : public Stream {
   }
 
   Loop& loop_;
+  MessageKind kind_;
   std::unique_ptr<Stream> inner_;
   HeldInput early_;
   FrameDecoder decoder_;
@@ -139,6 +172,9 @@ class WebSocketStream final : public Stream {
   std::string staged_;                // Frames on their way out; the last may go on.
   std::size_t staged_payload_ = 0;
   std::size_t payload_left_ = 0;  // How far it goes on.
+  std::uint32_t text_size_ = 0;
+  std::size_t text_size_bytes_ = 0;  // How much of it is known.
+  std::string reason_;
   bool link_broken_ = false;
   Phase phase_ = Phase::open;
   bool awaiting_writable_ = false;
@@ -147,8 +183,9 @@ class WebSocketStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_websocket_stream(Loop& loop, std::unique_ptr<Stream> inner, HeldInput early) {
-  return std::make_unique<WebSocketStream>(loop, std::move(inner), std::move(early));
+std::unique_ptr<Stream> make_websocket_stream(Loop& loop, MessageKind kind, std::string answer,
+                                              std::unique_ptr<Stream> inner, HeldInput early) {
+  return std::make_unique<WebSocketStream>(loop, kind, std::move(answer), std::move(inner), std::move(early));
 }
 
 }  // namespace braid::net

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 
 #include "braid/text.h"
 
@@ -88,6 +89,14 @@ HttpResponse answer_upgrade(const HttpRequest& request, const WebSocketRoute& ro
   }
   response.headers.emplace_back("Sec-WebSocket-Protocol", *chosen);
   return response;
+}
+
+HttpResponse answer_for_close(std::string_view reason) {
+  if (reason.empty()) return refusal(503, "the connection was closed before it had opened\n");
+  int status = 0;
+  std::from_chars(reason.data(), reason.data() + reason.size(), status);
+  if (status < 400 || status > 599 || reason.find(' ') != 3) return refusal(500, concat(reason, '\n'));
+  return refusal(status, concat(reason.substr(4), '\n'));
 }
 
 }  // namespace braid::net

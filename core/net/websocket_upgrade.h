@@ -13,4 +13,7 @@ bool asks_for_websocket(const HttpRequest& request);
 HttpResponse answer_upgrade(const HttpRequest& request, const WebSocketRoute& route, const OriginPolicy& origins,
                             const Endpoint& advertised);
 
+// For a Connection that closed while it held the upgrade back. A reason such as "409 it is taken" gives the status.
+HttpResponse answer_for_close(std::string_view reason);
+
 }  // namespace braid::net

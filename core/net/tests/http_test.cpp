@@ -47,7 +47,7 @@ class HttpTest : public ::testing::Test {
 
   void serve(const HttpRequest& request, HttpRespond respond) {
     HttpResponse response = model;
-    response.body = describe(request);
+    response.body = request.headers.contains("x-raw") ? request.raw_path.at(0) : describe(request);
     if (request.query.empty()) return respond(response);
     server->loop().post([respond = std::move(respond), response] { respond(response); });
   }
@@ -64,6 +64,12 @@ class HttpTest : public ::testing::Test {
   OriginPolicy origins;
   std::optional<LoopbackServer> server;
 };
+
+TEST_F(HttpTest, KeepsThePathAsItWasSentToo) {
+  const ClientSocket client(start());
+  client.send("GET /a%2Fb+c/d HTTP/1.1\r\nX-Raw: 1\r\n\r\n");
+  EXPECT_EQ(receive_reply(client).body, "a%2Fb+c");
+}
 
 TEST_F(HttpTest, DecodesARequestWhereverItIsSplit) {
   const std::string_view request =

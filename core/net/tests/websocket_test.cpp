@@ -300,6 +300,131 @@ TEST_F(WebSocketTest, FailsOnEachKindOfBadFrame) {
   server->wait_until([this] { return destroyed == 15; });
 }
 
+TEST_F(WebSocketTest, AsksTheRouteWhetherToRefuseOnlyOnceTheOriginIsAdmitted) {
+  route.refuse = [](const HttpRequest& asked) -> std::optional<HttpResponse> {
+    if (!asked.query.contains("bad")) return std::nullopt;
+    return HttpResponse{.status = 400, .body = "it is bad"};
+  };
+  start();
+  const std::string refusal = answer_to(request_with("/ws", "/ws?bad"));
+  EXPECT_TRUE(refusal.starts_with("HTTP/1.1 400 ") && refusal.ends_with("\r\n\r\nit is bad")) << refusal;
+  EXPECT_TRUE(
+      answer_to(request("Origin: http://evil.example\r\n").replace(4, 3, "/ws?bad")).starts_with("HTTP/1.1 403 "));
+  server->loop().call([this] { EXPECT_EQ(latest, nullptr); });
+  EXPECT_TRUE(answer_to(request()).starts_with("HTTP/1.1 101 "));
+}
+
+class HeldUpgradeTest : public WebSocketTest {
+ protected:
+  HeldUpgradeTest() {
+    route.accept = [this](const HttpRequest&, Transport& transport) {
+      latest = &transport;
+      transport.pause_reading();
+      transport.output() += "hi\n";
+      return std::make_unique<LineConnection>(*this, transport);
+    };
+  }
+
+  void ask(const ClientSocket& client) {
+    client.send(request() + hex("82 82 00000000 610a"));
+    server->wait_until([this] { return latest != nullptr; });
+    server->take_turns();
+  }
+};
+
+TEST_F(HeldUpgradeTest, GoesAheadOnceTheConnectionResumes) {
+  const ClientSocket client(start());
+  ask(client);
+  server->loop().call([this] {
+    EXPECT_EQ(lines, 0);
+    latest->resume_reading();
+  });
+  EXPECT_TRUE(client.receive_through("\r\n\r\n").starts_with("HTTP/1.1 101 "));
+  EXPECT_EQ(receive_message(client), "hi\n");
+  EXPECT_EQ(receive_message(client), "a\n");
+}
+
+TEST_F(HeldUpgradeTest, BecomesAnHttpErrorIfTheConnectionCloses) {
+  start();
+  for (const auto& [reason, status] : {std::pair{"409 it is taken", "409"}, std::pair{"it is taken", "500"}}) {
+    const ClientSocket client(server->address());
+    ask(client);
+    server->loop().call([this, reason = reason] { std::exchange(latest, nullptr)->close(reason); });
+    const std::string answer = client.receive_all();
+    EXPECT_TRUE(answer.starts_with(concat("HTTP/1.1 ", status)) && answer.ends_with("\r\n\r\nit is taken\n")) << answer;
+  }
+}
+
+// Its connections echo each message.
+class TextWebSocketTest : public WebSocketTest {
+ protected:
+  class EchoConnection final : public Connection {
+   public:
+    explicit EchoConnection(Transport& transport) : transport_(transport) {}
+
+    std::size_t on_bytes(std::string_view bytes) override {
+      ByteReader reader(bytes);
+      const std::string_view text = reader.bytes(reader.read<std::uint32_t>());
+      if (!reader.ok()) return 0;
+      if (text.starts_with("close ")) transport_.close(text.substr(6));
+      transport_.send(SharedBytes(std::string(bytes.substr(0, 4 + text.size()))));
+      return 4 + text.size();
+    }
+
+   private:
+    Transport& transport_;
+  };
+
+  TextWebSocketTest() {
+    route.text_messages = true;
+    route.accept = [this](const HttpRequest&, Transport& transport) {
+      latest = &transport;
+      return std::make_unique<EchoConnection>(transport);
+    };
+    start();
+  }
+};
+
+TEST_F(TextWebSocketTest, KeepsMessagesApartAndJoinsTheirFragments) {
+  // The second is cut inside a character, with a ping between its parts; the third is empty.
+  EXPECT_EQ(last_words_after(hex("81 81 00000000 61  01 81 00000000 c3  89 80 00000000  80 81 00000000 a9"
+                                 "81 80 00000000  88 80 00000000")),
+            to_hex(hex("8a00  8101 61  8102 c3a9  8100  8800")));
+}
+
+TEST_F(TextWebSocketTest, TakesASizeThatIsSentInParts) {
+  const ClientSocket client(server->address());
+  upgrade(client);
+  for (const char byte : hex("00000002 6869")) {
+    server->loop().call([&] { latest->output() += byte; });
+    server->take_turns();
+  }
+  EXPECT_EQ(client.receive(4), hex("8102 6869"));
+}
+
+TEST_F(TextWebSocketTest, CarriesAMessageOfTheLargestSize) {
+  const ClientSocket client(server->address());
+  upgrade(client);
+  const std::string text(24 * kMiB, 'x');
+  client.send(hex("81 ff 0000000001800000 00000000") + text);
+  EXPECT_EQ(client.receive(10), hex("81 7f 0000000001800000"));
+  EXPECT_TRUE(client.receive(text.size()) == text);
+}
+
+TEST_F(TextWebSocketTest, ClosesWithACodeAndTheCause) {
+  const auto expect_close = [this](const std::string& frames, std::string_view code, std::string_view cause) {
+    const std::string words = last_words_after(frames);
+    EXPECT_EQ(words.substr(4, 4), code);
+    EXPECT_TRUE(words.starts_with("88") && words.ends_with(to_hex(cause))) << hex(words);
+  };
+  expect_close(hex("82 80 00000000"), "03eb", "only text ones are accepted");
+  expect_close(hex("81 81 00000000 c3"), "03ef", "not UTF-8");
+  expect_close(hex("01 81 00000000 61  80 ff 0000000001800000 00000000 61"), "03f1", "over 24 MiB");
+  // A reason is cut between characters.
+  const std::string fitting(122, 'x');
+  expect_close(concat(hex("81 fe 0082 00000000"), "close ", fitting, "\xc3\xa9"), "03f0", fitting);
+}
+
 TEST_F(WebSocketTest, AnIdleConnectionKeepsNoParser) {
   start();
   const auto heap_with_clients = [this](std::deque<ClientSocket>& clients, std::size_t count) {
