@@ -35,7 +35,9 @@ SUITES = {
     suite.name: suite
     for suite in (
         Suite("kafka", ("kafka",), settings=(CLEANS_OFTEN, "deduplication.expiry=15s")),
-        *(Suite(protocol, (protocol,)) for protocol in PROTOCOLS if protocol != "kafka"),
+        Suite("amqp", ("amqp",)),
+        Suite("mqtt", ("mqtt",)),
+        Suite("native", ("native",), settings=(CLEANS_OFTEN,)),
         Suite(
             "cross",
             PROTOCOLS,

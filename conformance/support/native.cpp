@@ -76,11 +76,18 @@ int open_client(const Options& options) {
               {{"url", "pulsar://" + broker.address()}, {"token", broker.password}, {"options", json_of(options)}});
 }
 
-// Returns the HTTP status.
-int administer(std::string_view method, const std::string& topic_path, const std::string& body = "") {
+// Returns the body. `forgiven` is a status that counts as success.
+std::string request(std::string_view method, const std::string& path, const std::string& body, int forgiven = 200) {
   const Endpoint admin = endpoint(Protocol::http);
-  const std::string url = concat("http://", admin.address(), "/admin/v2/persistent/public/default/", topic_path);
-  return call("http", {{"method", method}, {"url", url}, {"token", admin.password}, {"body", body}});
+  const std::string url = concat("http://", admin.address(), "/admin/v2/", path);
+  const Json reply = call("http", {{"method", method}, {"url", url}, {"token", admin.password}, {"body", body}});
+  const int status = reply.at("status");
+  if (status / 100 != 2 && status != forgiven) throw Refused(concat(method, ' ', path), status, reply.at("body"));
+  return reply.at("body");
+}
+
+void delete_later(const std::string& path) {
+  defer([path] { request("DELETE", path, "", 404); });
 }
 
 }  // namespace
@@ -193,20 +200,53 @@ Reader::Reader(Client& client, const std::string& topic, const MessageId& start,
 
 bool Reader::has_message_available() { return invoke(*this, "has_message_available"); }
 
+std::string full_name(const std::string& topic) {
+  return topic.find("://") == std::string::npos ? "persistent://public/default/" + topic : topic;
+}
+
+std::string path_of(const std::string& topic) {
+  std::string path = full_name(topic);
+  return path.replace(path.find("://"), 3, "/");
+}
+
+void administer(std::string_view method, const std::string& path, const std::string& body) {
+  request(method, path, body);
+}
+
+std::string admin_value(const std::string& path, const std::string& pointer) {
+  const Json reply = Json::parse(request("GET", path, ""));
+  const Json::json_pointer place(pointer);
+  if (!reply.contains(place)) throw Failure(concat(pointer, " in ", path), reply.dump());
+  return reply[place].is_string() ? reply[place].get<std::string>() : reply[place].dump();
+}
+
+void create_topic(const std::string& topic, int partitions) {
+  const std::string path = path_of(topic) + (partitions == 0 ? "" : "/partitions");
+  administer("PUT", path, partitions == 0 ? "" : std::to_string(partitions));
+  delete_later(path + "?force=true");
+}
+
 std::string fresh_topic(int partitions) {
   if (topics_are_shared()) return partitions == 0 ? kafka::fresh_topic_name() : kafka::fresh_topic(partitions);
   std::string name = unique_name();
-  if (partitions == 0 && !has_endpoint(Protocol::http)) return name;
-
-  const std::string path = partitions == 0 ? name : name + "/partitions";
   if (partitions > 0) {
-    const int status = administer("PUT", path, std::to_string(partitions));
-    if (status != 204) throw Refused(concat("creating ", name), status, "from the admin API");
+    create_topic(name, partitions);
+  } else if (has_endpoint(Protocol::http)) {
+    delete_later(path_of(name) + "?force=true");
   }
-  defer([path] {
-    const int status = administer("DELETE", path + "?force=true");
-    if (status != 204 && status != 404) throw Refused(concat("deleting ", path), status, "from the admin API");
-  });
+  return name;
+}
+
+std::string fresh_non_persistent_topic() {
+  std::string name = "non-persistent://public/default/" + unique_name();
+  if (has_endpoint(Protocol::http)) delete_later(path_of(name) + "?force=true");
+  return name;
+}
+
+std::string fresh_namespace() {
+  std::string name = "public/" + unique_name();
+  administer("PUT", "namespaces/" + name);
+  delete_later("namespaces/" + name);
   return name;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -118,9 +119,19 @@ class Reader : public Source {
   bool has_message_available();
 };
 
+std::string full_name(const std::string& topic);  // "persistent://public/default/orders" for "orders".
+std::string path_of(const std::string& topic);    // "persistent/public/default/orders"
+
+// Pulsar's admin API, with paths under /admin/v2/. A refusal's code is the HTTP status.
+void administer(std::string_view method, const std::string& path, const std::string& body = "");
+std::string admin_value(const std::string& path, const std::string& pointer);  // At that JSON pointer of a GET's reply.
+void create_topic(const std::string& topic, int partitions = 0);               // It is deleted after the case.
+
 // A topic that is deleted after the case. With no partitions it is left to be created on first use. Pulsar's protocol
 // can do neither, so this takes Kafka's requests where topics are shared, and otherwise Pulsar's admin API, if the
 // runner was given its address.
 std::string fresh_topic(int partitions = 0);
+std::string fresh_non_persistent_topic();  // Its full name.
+std::string fresh_namespace();             // "public/NAME", created. It must be empty when it is deleted.
 
 }  // namespace conformance::native

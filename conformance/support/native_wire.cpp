@@ -21,7 +21,7 @@ Fields::Fields(std::string_view message) {
     const int field = static_cast<int>(tag >> 3);
     switch (tag & 7) {
       case kVarint:
-        numbers_[field] = cursor.varint();
+        numbers_[field].push_back(cursor.varint());
         break;
       case kSized:
         bytes_[field].emplace_back(cursor.take(cursor.varint()));
@@ -38,7 +38,15 @@ Fields::Fields(std::string_view message) {
 
 std::uint64_t Fields::number(int field) const {
   if (!numbers_.contains(field)) throw Failure(concat("a number in protobuf field ", field), "none");
-  return numbers_.at(field);
+  return numbers_.at(field).back();
+}
+
+std::vector<std::uint64_t> Fields::numbers(int field) const {
+  std::vector<std::uint64_t> all = numbers_.contains(field) ? numbers_.at(field) : std::vector<std::uint64_t>{};
+  for (const std::string& packed : repeated(field)) {
+    for (Cursor cursor(packed); !cursor.rest().empty();) all.push_back(cursor.varint());
+  }
+  return all;
 }
 
 const std::string& Fields::bytes(int field) const {

@@ -149,14 +149,14 @@ class Driver:
         self._received.pop(handle, None)
         self._objects.pop(handle).close()
 
-    def http(self, method: str, url: str, token: str, body: str) -> int:
+    def http(self, method: str, url: str, token: str, body: str) -> Json:
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         request = urllib.request.Request(url, body.encode(), headers, method=method)
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as response:
-                return int(response.status)
+                return {"status": response.status, "body": response.read().decode()}
         except urllib.error.HTTPError as error:
-            return error.code
+            return {"status": error.code, "body": error.read().decode(errors="replace")}
 
 
 def serve() -> None:
