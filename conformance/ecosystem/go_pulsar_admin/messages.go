@@ -1,0 +1,1 @@
+../go_pulsar/messages.go

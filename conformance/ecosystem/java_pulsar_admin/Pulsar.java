@@ -1,0 +1,1 @@
+../java_pulsar/Pulsar.java
