@@ -26,12 +26,12 @@ func accessModes() {
 func deduplication() {
 	check(admin.Namespaces().SetDeduplicationStatus(namespace, true))
 	topic := topicCalled("deduplicated")
+	options := pulsar.ProducerOptions{Topic: topic, Name: "writer", DisableBatching: true}
 	for _, numbers := range [][]int64{{0, 1, 2}, {1, 2, 3}} {
-		producer := must(client.CreateProducer(pulsar.ProducerOptions{Topic: topic, Name: "writer",
-			DisableBatching: true}))
+		producer := must(client.CreateProducer(options))
 		for _, number := range numbers {
-			must(producer.Send(ctx,
-				&pulsar.ProducerMessage{Payload: []byte(series(0, 4)[number]), SequenceID: &number}))
+			message := pulsar.ProducerMessage{Payload: []byte(series(0, 4)[number]), SequenceID: &number}
+			must(producer.Send(ctx, &message))
 		}
 		producer.Close()
 	}

@@ -120,8 +120,8 @@ func expectRefusal(what, code string, err error) {
 
 func clientOptions() pulsar.ClientOptions {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	options := pulsar.ClientOptions{URL: "pulsar://" + os.Getenv("CONFORMANCE_NATIVE"),
-		Logger: log.NewLoggerWithSlog(logger)}
+	options := pulsar.ClientOptions{URL: "pulsar://" + os.Getenv("CONFORMANCE_NATIVE")}
+	options.Logger = log.NewLoggerWithSlog(logger)
 	if token := os.Getenv("CONFORMANCE_NATIVE_PASSWORD"); token != "" {
 		options.Authentication = pulsar.NewAuthenticationToken(token)
 	}

@@ -72,8 +72,8 @@ final class Inspection {
     var producer = Pulsar.producer(topic).compressionType(CompressionType.LZ4).compressionMinMsgBodySize(0).create();
     producer.send("acknowledged");
     long middle = Pulsar.timeBetweenMessages();
-    var id = (MessageIdAdv) producer.newMessage().key("key").property("colour",
-        "blå").eventTime(5000).value("second").send();
+    var id = (MessageIdAdv) producer.newMessage().key("key").property("colour", "blå").eventTime(5000)
+        .value("second").send();
     MessageId last = producer.send("third");
     consumer.acknowledge(Pulsar.take(consumer));
     long published = Pulsar.take(consumer).getPublishTime();
