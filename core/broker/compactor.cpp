@@ -34,10 +34,10 @@ bool is_due(const Partition& partition) {
 
 log::CompactionRules compaction_rules(const Partition& partition, Offset needed) {
   const Topic& topic = *partition.topic();
-  const TopicPolicy& policy = topic.policy;
+  const TopicPolicy& policy = partition.policy();
   const Options& options = partition.shard().commons.options;
   const Duration tombstone_life{policy.tombstone_ms.value_or(kDefaultTombstoneLife.count())};
-  const std::int64_t retention = retention_ms(topic, options);
+  const std::int64_t retention = retention_ms(partition);
   const bool limited_in_size = policy.cleanup == Cleanup::both && policy.retention_bytes.value_or(-1) >= 0;
   return {
       .needed = [&partition,

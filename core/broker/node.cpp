@@ -86,6 +86,7 @@ class LocalNode final : public Node {
   ~LocalNode() override {
     for (const auto& shard : commons_.shards) shard->return_path->shard = nullptr;
     for (const auto& shard : commons_.shards) shard->homes->abandon();
+    for (const auto& shard : commons_.shards) shard->topic_users_sources.clear();
     for (Tenants& tenants : tenants_) {
       tenants.routes.clear();
       tenants.handlers.clear();

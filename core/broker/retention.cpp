@@ -19,13 +19,18 @@ struct Spare {
   Timestamp last_append_time;
 };
 
-bool keeps_only_replay_window(const Topic& topic) { return !topic.keeps_history && !topic.policy.retention_ms; }
+bool keeps_only_replay_window(const Partition& partition) {
+  return !partition.topic()->keeps_history && !partition.policy().retention_ms;
+}
 
 }  // namespace
 
-std::int64_t retention_ms(const Topic& topic, const Options& options) {
-  if (topic.policy.cleanup == Cleanup::compaction) return kNoLimit;
-  if (topic.policy.retention_ms) return *topic.policy.retention_ms;
+std::int64_t retention_ms(const Partition& partition) {
+  const Topic& topic = *partition.topic();
+  const TopicPolicy& policy = partition.policy();
+  const Options& options = partition.shard().commons.options;
+  if (policy.cleanup == Cleanup::compaction) return kNoLimit;
+  if (policy.retention_ms) return *policy.retention_ms;
   if (topic.keeps_history) return options.retention.count();
   return topic.name.private_to.empty() ? options.replay_window.count() : 0;  // Nobody else could replay it.
 }
@@ -38,10 +43,9 @@ void Retention::enforce(std::span<Partition* const> partitions) {
 
   for (std::size_t number = 0; number < partitions.size(); ++number) {
     const Partition& partition = *partitions[number];
-    const Topic& topic = *partition.topic();
-    if (topic.policy.cleanup == Cleanup::compaction) continue;
-    const std::int64_t max_age = retention_ms(topic, shard_.commons.options);
-    const std::int64_t max_bytes = topic.policy.retention_bytes.value_or(kNoLimit);
+    if (partition.policy().cleanup == Cleanup::compaction) continue;
+    const std::int64_t max_age = retention_ms(partition);
+    const std::int64_t max_bytes = partition.policy().retention_bytes.value_or(kNoLimit);
     const Offset needed = partition.oldest_needed();
     std::int64_t bytes_left = partition.log().status().bytes;
     bool kept = false;
@@ -55,7 +59,7 @@ void Retention::enforce(std::span<Partition* const> partitions) {
         new_starts[number] = ledger.offsets.end;
         continue;
       }
-      if (!keeps_only_replay_window(topic)) break;
+      if (!keeps_only_replay_window(partition)) break;
       spares.push_back({number, ledger.offsets.end, ledger.bytes, ledger.last_append_time});
       spare_bytes += ledger.bytes;
     }

@@ -7,11 +7,10 @@
 namespace braid::broker {
 
 class Partition;
-struct Options;
 struct Shard;
 
 // How long the topic keeps what no subscription needs; -1 for no limit.
-std::int64_t retention_ms(const Topic& topic, const Options& options);
+std::int64_t retention_ms(const Partition& partition);
 
 // Decides which ledgers of one shard's partitions can go. A ledger goes whole, and only once no
 // subscription needs any of it.

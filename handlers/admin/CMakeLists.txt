@@ -2,5 +2,16 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 braid_handler(admin
   SOURCES
-    call.cpp failure.cpp json.cpp plugin.cpp unsupported_routes.cpp
+    backlog.cpp call.cpp cluster_routes.cpp entries.cpp failure.cpp json.cpp message_routes.cpp plugin.cpp
+    policy_routes.cpp stats_routes.cpp subscription_routes.cpp tenancy_routes.cpp topic_routes.cpp topics.cpp
+    unsupported_routes.cpp
   USES nlohmann_json::nlohmann_json)
+
+braid_test(admin SOURCES tests/tenancy_test.cpp tests/topics_test.cpp USES braid::admin braid::testkit)
+
+braid_test(admin_protocols SOURCES tests/protocols_test.cpp ../tests/parties.cpp
+  USES braid::admin braid::testkit ${CMAKE_DL_LIBS})
+if(BRAID_TESTS)
+  target_compile_definitions(admin_protocols_test PRIVATE PLUGIN_DIRECTORY="$<TARGET_FILE_DIR:braid-kafka>")
+  add_dependencies(admin_protocols_test braid-amqp braid-kafka braid-mqtt braid-native)
+endif()

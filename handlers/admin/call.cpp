@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "braid/http_credentials.h"
+#include "braid/operations.h"
 
 namespace braid::admin {
 namespace {
@@ -81,7 +82,7 @@ void Call::check_origin() const {
 }
 
 Reader& Call::reader(const TopicPtr& topic, PartitionIndex partition) {
-  return *readers_.emplace_back(require(client_->reader(topic, partition)));
+  return *readers_.emplace_back(require(client_->operations().reader(topic, partition)));
 }
 
 std::int64_t Call::number(const std::string& name, std::int64_t min, std::int64_t max) const {

@@ -18,6 +18,13 @@ class AdminHandler final : public Handler {
   explicit AdminHandler(Broker& broker) : api_(broker) {
     broker.add_http_route("GET", "/admin/v2/brokers/health", report_health);
     broker.add_http_route("GET", "/health", report_health);
+    add_cluster_routes(api_);
+    add_tenancy_routes(api_);
+    add_policy_routes(api_);
+    add_topic_routes(api_);
+    add_subscription_routes(api_);
+    add_message_routes(api_);
+    add_stats_routes(api_);
     add_unsupported_routes(api_);
   }
 

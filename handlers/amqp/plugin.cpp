@@ -11,6 +11,7 @@
 #include "amqp/queue_home.h"
 #include "amqp/topology.h"
 #include "amqp/wire.h"
+#include "braid/tenancy.h"
 
 namespace braid::amqp {
 namespace {
@@ -29,6 +30,10 @@ class AmqpHandler final : public Handler {
                          [this](HomeContext& context) { return make_dead_letter_home(broker_, topology_, context); });
     broker.add_home_kind(std::string(kDelayHome),
                          [this](HomeContext& context) { return make_delay_home(broker_, topology_, context); });
+    deletions_ =
+        broker.connect({}, nullptr)->tenancy().on_namespace_deletion([this](const std::string& space, Done<> done) {
+          end_vhost(space, std::move(done));
+        });
   }
 
   std::unique_ptr<Connection> accept(Transport& transport) override {
@@ -36,10 +41,18 @@ class AmqpHandler final : public Handler {
   }
 
  private:
+  void end_vhost(const std::string& space, Done<> done) {
+    for (const Roster::FactsPtr& connection : options_.roster->list()) {
+      if (connection->identity.space == space) broker_.send(connection->mailbox, "the vhost was deleted");
+    }
+    topology_.forget(space, std::move(done));
+  }
+
   Broker& broker_;
   const Options& options_;
   Topology topology_;
   management::Api management_;
+  std::unique_ptr<Watch> deletions_;
 };
 
 class AmqpProtocol final : public Protocol {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "braid/bytes.h"
+
 namespace braid::amqp {
 
 Topology::Topology(Broker& broker)
@@ -20,6 +22,12 @@ void Topology::apply(const Vhost& vhost, Edit edit, Done<> done) {
     prune(vhost, std::move(unbound), std::move(done));
   };
   table_.update(std::move(edit.update), lifetime_.guard(std::move(applied)));
+}
+
+void Topology::forget(std::string_view space, Done<> done) {
+  std::string prefix;
+  ByteWriter(prefix).sized(space);
+  table_.update({.erase_prefixes = {std::move(prefix)}}, std::move(done));
 }
 
 void Topology::prune(const Vhost& vhost, std::vector<std::string> exchanges, Done<> done) {

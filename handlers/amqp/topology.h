@@ -19,6 +19,8 @@ class Topology {
   // Applies `edit`, and then deletes the auto-delete exchanges that it left without a binding.
   // Nothing silences `done`: guard it.
   void apply(const Vhost& vhost, Edit edit, Done<> done);
+  // Drops all that the vhost of a deleted namespace has.
+  void forget(std::string_view space, Done<> done);
   // To be held until a commit that nobody waits for has ended. Null while too many are held.
   std::shared_ptr<const void> leave_to_run_ahead() const { return ahead_.use_count() < kMaxAhead ? ahead_ : nullptr; }
 

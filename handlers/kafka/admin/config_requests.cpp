@@ -69,7 +69,7 @@ Refusal describe(const Session& session, const DescribeConfigsRequest& request,
   if (resource.type == ResourceType::topic) {
     const Result<TopicPtr> topic = find_topic(session, resource.name);
     if (!topic) return to_refusal(topic.error());
-    const TopicDefaults defaults = session.shard().broker.topic_defaults();
+    const TopicDefaults defaults = defaults_in(session.shard().broker, session.client(), (*topic)->name.space);
     describe(topic_configs(defaults, **topic, (*topic)->keeps_history), request, resource, out);
     return {};
   }

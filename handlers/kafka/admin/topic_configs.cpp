@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "braid/formats.h"
+#include "braid/tenancy.h"
 #include "braid/text.h"
 
 namespace braid::kafka {
@@ -216,6 +217,19 @@ ConfigValues default_values(const TopicDefaults& defaults, bool keeps_history) {
 
 }  // namespace
 
+TopicDefaults defaults_in(const Broker& broker, Client& client, std::string space) {
+  TopicDefaults defaults = broker.topic_defaults();
+  Topic blank;
+  blank.name.space = std::move(space);
+  const TopicPolicy inherited = client.tenancy().policy_in_force(blank);
+  if (inherited.retention_bytes) defaults.policy.retention_bytes = inherited.retention_bytes;
+  if (inherited.retention_ms) {
+    defaults.policy.retention_ms = inherited.retention_ms;
+    defaults.replay_window = Duration(*inherited.retention_ms);
+  }
+  return defaults;
+}
+
 ConfigSet topic_configs(const TopicDefaults& defaults, const TopicSpec& topic, bool keeps_history) {
   ConfigSet configs{.keys = kKeys, .defaults = default_values(defaults, keeps_history)};
   for (const auto& [name, text] : topic.properties) {
@@ -232,7 +246,10 @@ ConfigSet topic_configs(const TopicDefaults& defaults, const TopicSpec& topic, b
 Status change_topic_configs(const TopicDefaults& defaults, const ConfigChange& change, TopicSpec& topic) {
   ConfigSet configs = topic_configs(defaults, topic);
   if (Status applied = configs.apply(change); !applied) return applied;
-  const TopicPolicy policy = to_policy(configs.values);
+  TopicPolicy policy = to_policy(configs.values);
+  // Kafka has no config for these.
+  policy.message_ttl_ms = topic.policy.message_ttl_ms;
+  policy.deduplication = topic.policy.deduplication;
   if (policy.min_compaction_lag_ms.value_or(0) > policy.max_compaction_lag_ms.value_or(kMaxLong)) {
     return Error{Errc::invalid_argument, "min.compaction.lag.ms cannot be above max.compaction.lag.ms"};
   }

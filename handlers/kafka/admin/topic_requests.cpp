@@ -147,7 +147,8 @@ void create(Creation& creation, const CreateTopicsRequest::Topic& topic, bool va
   if (!out.refusal) out.refusal = plan_configs(defaults, topic, spec);
   if (!out.refusal) out.refusal = plan_partitions(session.shard().options, topic, spec);
   if (out.refusal) return;
-  if (creation.exchange().version() >= 5) report_plan(defaults, spec, out);
+  if (creation.exchange().version() >= 5)
+    report_plan(defaults_in(session.shard().broker, session.client(), spec.name.space), spec, out);
   if (validate_only) return;
 
   creation.expect();

@@ -6,6 +6,7 @@
 #include "kafka/groups/group.h"
 #include "kafka/groups/group_calls.h"
 #include "kafka/groups/group_messages.h"
+#include "kafka/groups/group_source.h"
 #include "kafka/groups/offset_messages.h"
 #include "kafka/groups/requests.h"
 
@@ -14,6 +15,7 @@ namespace braid::kafka {
 void start_groups(Shard& shard) {
   shard.broker.add_home_kind(std::string(kGroupKind),
                              [&shard](HomeContext& context) { return make_group(shard, context); });
+  shard.broker.add_topic_users_source(make_group_source(shard));
 }
 
 std::span<const Api> group_apis() {

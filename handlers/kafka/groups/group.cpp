@@ -94,6 +94,8 @@ class Group final : public Home {
         if (consumers_) return answer(consumers_->describe());
         return answer(ConsumerGroupDescribeResponse::Group{.error = Code::group_id_not_found,
                                                            .message = not_of_type(kConsumerGroupType)});
+      case GroupCall::topic_use:
+        return answer(use_of(request_in<TopicId>(call)));
     }
     reply(Error{Errc::unsupported, "the group does not know this call"});
   }
@@ -167,6 +169,17 @@ class Group final : public Home {
   OffsetsAnswer fetch(const OffsetsCall& call) {
     const Code error = consumers_ ? consumers_->admit(call) : Code::none;
     return error == Code::none ? OffsetsAnswer{.offsets = offsets_.fetch(call)} : OffsetsAnswer{error};
+  }
+
+  TopicUse use_of(const TopicId& topic) {
+    TopicUse use{offsets_.of_topic(topic)};
+    const std::optional<std::set<TopicId>> in_use = members().topics_in_use();
+    if (!in_use || !in_use->contains(topic)) return use;
+    const auto add = [&use](const auto& described) {
+      for (const auto& member : described.members) use.members.push_back({member.client_id, member.client_host});
+    };
+    consumers_ ? add(consumers_->describe()) : add(classic_->describe());
+    return use;
   }
 
   RemovalAnswer remove_offsets(const std::vector<GroupPartition>& partitions) {

@@ -32,6 +32,7 @@ enum class GroupCall : std::int8_t {
   remove,              // Nothing, Outcome.
   consumer_heartbeat,  // ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse.
   consumer_describe,   // Nothing, ConsumerGroupDescribeResponse::Group.
+  topic_use,           // A TopicId, TopicUse.
 };
 
 struct Caller {
@@ -167,6 +168,27 @@ struct OffsetsAnswer {
   void fields(Wire& wire) {
     wire(error);
     wire(offsets);
+  }
+};
+
+// What a group has to do with one topic.
+struct TopicUse {
+  struct Member {
+    std::string client_id;
+    std::string client_host;
+
+    void fields(Wire& wire) {
+      wire(client_id);
+      wire(client_host);
+    }
+  };
+
+  std::vector<CommittedOffset> offsets;
+  std::vector<Member> members;  // All of them, if any subscribes to the topic.
+
+  void fields(Wire& wire) {
+    wire(offsets);
+    wire(members);
   }
 };
 

@@ -116,6 +116,13 @@ std::vector<FetchedOffset> Offsets::fetch(const OffsetsCall& call) const {
   return fetched;
 }
 
+std::vector<CommittedOffset> Offsets::of_topic(const TopicId& topic) const {
+  std::vector<CommittedOffset> found;
+  table_.scan(std::string(kOffsetPrefix).append(topic.begin(), topic.end()),
+              [&found](std::string_view /*key*/, std::string_view value) { found.push_back(offset_in(value)); });
+  return found;
+}
+
 void Offsets::remove(const GroupPartition& partition) {
   if (const std::string key = key_of(kOffsetPrefix, partition); table_.get(key)) {
     table_.erase(key);

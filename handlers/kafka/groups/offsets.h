@@ -32,6 +32,7 @@ class Offsets {
   bool has_ended(const TransactionId& transaction) const;
 
   std::vector<FetchedOffset> fetch(const OffsetsCall& call) const;
+  std::vector<CommittedOffset> of_topic(const TopicId& topic) const;
   // These drop pending offsets too.
   void remove(const GroupPartition& partition);
   void clear();

@@ -1,6 +1,7 @@
 #include <array>
 #include <atomic>
 
+#include "braid/tenancy.h"
 #include "fixture.h"
 #include "kafka/group_configs.h"
 
@@ -94,6 +95,24 @@ TEST_F(Configs, ReachThePolicyOrThePropertiesAndSurviveAPowerCut) {
   EXPECT_EQ(describe(topic("t")), given);
   EXPECT_EQ(find("t")->policy, (TopicPolicy{5000, -1, 100 << 20, 1048576, 10, Cleanup::both, 1, 2, 3, 10'000}));
   EXPECT_EQ(find("t")->properties.at("kafka.message.timestamp.type"), "LogAppendTime");
+}
+
+TEST_F(Configs, AnEditKeepsThePoliciesThatKafkaHasNoWordFor) {
+  create("t");
+  set_policy("t", {.message_ttl_ms = 5000, .deduplication = 1});
+  EXPECT_EQ(alter(topic("t"), {set("retention.ms", "9")}), 0);
+  EXPECT_EQ(find("t")->policy, (TopicPolicy{.retention_ms = 9, .message_ttl_ms = 5000, .deduplication = 1}));
+}
+
+TEST_F(Configs, ANamespacesRetentionIsTheDefault) {
+  create("t");
+  const auto other = broker_.client();
+  const auto edit = [](NamespacePolicy& policy) { policy = {.retention_ms = 60'000, .retention_bytes = 1024}; };
+  ASSERT_TRUE(broker_.wait(
+      [&](auto done) { other->tenancy().edit_namespace_policy("public/default", edit, std::move(done)); }));
+  EXPECT_EQ(describe(topic("t")), Texts{});
+  EXPECT_EQ(describe(topic("t"), true)["retention.ms"], "60000");
+  EXPECT_EQ(describe(topic("t"), true)["retention.bytes"], "1024");
 }
 
 TEST_F(Configs, ReadBackAsKafkaPrintsThem) {
