@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "braid/logging.h"
+#include "braid/operations.h"
 #include "broker/coordinator.h"
 #include "broker/coordinator_calls.h"
 #include "broker/handler_gateway.h"
