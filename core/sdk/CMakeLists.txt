@@ -13,10 +13,13 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog REQUIRED)
 find_library(ISAL_LIBRARY isal REQUIRED)
+find_library(RE2_LIBRARY re2 REQUIRED)
+target_sources(braid_sdk PRIVATE pattern.cpp)
 # Linked directly, these two would be named in the installed package, whose users need not have them.
 add_library(braid_logging INTERFACE IMPORTED)
 target_link_libraries(braid_logging INTERFACE fmt::fmt spdlog::spdlog)
-target_link_libraries(braid_sdk PRIVATE Boost::headers braid_logging nlohmann_json::nlohmann_json ${ISAL_LIBRARY})
+target_link_libraries(braid_sdk PRIVATE Boost::headers braid_logging nlohmann_json::nlohmann_json ${ISAL_LIBRARY}
+  ${RE2_LIBRARY})
 
 # For the host alone: "sdk/secrets.h".
 add_library(braid_secrets INTERFACE)

@@ -12,9 +12,20 @@ constexpr std::size_t kMaxRemembered = 100'000;
 
 }  // namespace
 
-void Acknowledger::note_delivered(const Entry& entry) {
-  if (delivered_.size() == kMaxRemembered) delivered_.erase(delivered_.begin());
-  delivered_.emplace_hint(delivered_.end(), entry.id, entry.offsets());
+void Acknowledger::note_delivered(EntryId id, OffsetRange offsets) {
+  if (delivered_.size() == kMaxRemembered) {
+    rearranged_.erase(delivered_.begin()->first);
+    delivered_.erase(delivered_.begin());
+  }
+  delivered_.emplace_hint(delivered_.end(), id, offsets);
+}
+
+void Acknowledger::resolve(Verb verb, const std::vector<std::string_view>& ids, Done<std::vector<OffsetRange>> done) {
+  resolved_.emplace();
+  apply(verb, ids, [this, done = std::move(done)](const Status& found) {
+    std::vector<OffsetRange> offsets = *std::exchange(resolved_, std::nullopt);
+    done(found ? Result<std::vector<OffsetRange>>(std::move(offsets)) : found.error());
+  });
 }
 
 void Acknowledger::apply(Verb verb, const std::vector<std::string_view>& ids, Done<> done) {
@@ -24,7 +35,7 @@ void Acknowledger::apply(Verb verb, const std::vector<std::string_view>& ids, Do
     if (id.entry <= acknowledged_through_) continue;
     if (const std::optional<OffsetRange> entry = recall(verb, id)) {
       apply(verb, id, *entry);
-    } else {
+    } else if (id.ack_set.empty() || trusts_old_ack_sets_) {
       unknown.push_back(std::move(id));
     }
   }
@@ -68,35 +79,48 @@ void Acknowledger::finish_search(const Status& outcome) {
 }
 
 void Acknowledger::apply(Verb verb, const MessageId& id, OffsetRange entry) {
-  if (!entry.empty()) latest_.emplace(id.entry, entry);
+  const auto parts = rearranged_.find(id.entry);
+  const bool rearranged = parts != rearranged_.end();
+  // Once it is forgotten that an entry was rearranged, nothing else may be known of it.
+  if (!entry.empty() && !rearranged) latest_.emplace(id.entry, entry);
+  bool finished = verb == Verb::release || id.ack_set.empty();
   if (verb == Verb::release) {
     if (!entry.empty()) consumer_.release(source_, entry, Release::counted);
-    delivered_.erase(id.entry);
-    return;
+  } else if (finished && rearranged && !parts->second.empty()) {
+    const Offset end = parts->second.front();
+    parts->second.erase(parts->second.begin());
+    finished = false;
+    verb == Verb::acknowledge ? acknowledge({entry.begin, end}) : acknowledge_below(end);
+  } else {
+    if (verb == Verb::acknowledge_through) acknowledge_below(finished ? entry.end : entry.begin);
+    if (verb == Verb::acknowledge && finished) acknowledge(entry);
+    if (!finished && !rearranged) {
+      for (const OffsetRange& range : acknowledged_by(id.ack_set, entry)) acknowledge(range);
+    }
   }
 
-  const bool whole = id.ack_set.empty();
   if (verb == Verb::acknowledge_through) {
-    acknowledge_below(whole ? entry.end : entry.begin);
     delivered_.erase(delivered_.begin(), delivered_.lower_bound(id.entry));
-    if (whole && !entry.empty()) acknowledged_through_ = id.entry;
-  } else if (whole && !entry.empty()) {
-    consumer_.acknowledge(source_, entry);
+    rearranged_.erase(rearranged_.begin(), rearranged_.lower_bound(id.entry));
+    if (finished && !entry.empty() && !resolved_) acknowledged_through_ = id.entry;
   }
-  if (whole) {
-    delivered_.erase(id.entry);
-    return;
-  }
-  for (const OffsetRange& range : acknowledged_by(id.ack_set, entry)) consumer_.acknowledge(source_, range);
+  if (!finished) return;
+  delivered_.erase(id.entry);
+  rearranged_.erase(id.entry);
 }
 
 void Acknowledger::acknowledge_below(Offset end) {
   Offset begin = 0;
   for (const OffsetRange& kept : withheld_.within({0, end})) {
-    if (begin < kept.begin) consumer_.acknowledge(source_, {begin, kept.begin});
+    acknowledge({begin, kept.begin});
     begin = kept.end;
   }
-  if (begin < end) consumer_.acknowledge(source_, {begin, end});
+  acknowledge({begin, end});
+}
+
+void Acknowledger::acknowledge(OffsetRange offsets) {
+  if (offsets.empty()) return;
+  resolved_ ? resolved_->push_back(offsets) : consumer_.acknowledge(source_, offsets);
 }
 
 }  // namespace braid::native

@@ -24,7 +24,12 @@ class Acknowledger {
   Acknowledger(Transport& transport, Consumer& consumer, Reader& reader, const PartitionId& source)
       : transport_(transport), consumer_(consumer), reader_(reader), source_(source) {}
 
-  void note_delivered(const Entry& entry);
+  void note_delivered(EntryId id, OffsetRange offsets);
+  // The entry went as messages whose indexes are not its own, with breaks at these offsets. Ack sets say nothing
+  // about it, and each acknowledgement of the whole is for the oldest of them.
+  void note_rearranged(EntryId id, std::vector<Offset> breaks) { rearranged_[id] = std::move(breaks); }
+  // For a client that may have got an entry rearranged on an earlier connection.
+  void distrust_old_ack_sets() { trusts_old_ack_sets_ = false; }
   // The client never saw these, so its cumulative acknowledgements leave them out.
   void note_withheld(OffsetRange offsets) { withheld_.add(offsets); }
 
@@ -32,6 +37,8 @@ class Acknowledger {
   // while they are looked up, so that later commands keep their order. `done` is optional, and may
   // run before this returns.
   void apply(Verb verb, const std::vector<std::string_view>& ids, Done<> done);
+  // The same, but only says which offsets it would acknowledge.
+  void resolve(Verb verb, const std::vector<std::string_view>& ids, Done<std::vector<OffsetRange>> done);
 
  private:
   struct Search {
@@ -48,6 +55,7 @@ class Acknowledger {
   void finish_search(const Status& outcome);
   void apply(Verb verb, const MessageId& id, OffsetRange entry);
   void acknowledge_below(Offset end);
+  void acknowledge(OffsetRange offsets);
 
   Transport& transport_;
   Consumer& consumer_;
@@ -59,6 +67,9 @@ class Acknowledger {
   // The entry last acted on. The C++ client names a batch as a whole, and then once more for each of its messages.
   std::optional<std::pair<EntryId, OffsetRange>> latest_;
   OffsetSet withheld_;
+  std::map<EntryId, std::vector<Offset>> rearranged_;
+  bool trusts_old_ack_sets_ = true;
+  std::optional<std::vector<OffsetRange>> resolved_;  // During resolve().
   std::unique_ptr<Search> search_;
 };
 

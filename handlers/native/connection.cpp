@@ -8,7 +8,10 @@
 #include "native/consumer_session.h"
 #include "native/fields.h"
 #include "native/producer_session.h"
+#include "native/schemas.h"
+#include "native/topic_lists.h"
 #include "native/topics.h"
+#include "native/transactions.h"
 
 namespace braid::native {
 namespace {
@@ -72,6 +75,7 @@ class NativeConnection final : public Connection {
       link_.transport.close(error.what());
       return bytes.size();
     }
+    link_.inside_frame = !rest.empty();
     return bytes.size() - rest.size();
   }
 
@@ -102,6 +106,10 @@ class NativeConnection final : public Connection {
         return answer_partitions(link_, command);
       case Command::list_topics:
         return answer_list_topics(link_, command);
+      case Command::watch_topics:
+        return watchers_.watch(command);
+      case Command::unwatch_topics:
+        return watchers_.unwatch(command);
 
       case Command::producer:
         had_producer_ = true;
@@ -132,9 +140,26 @@ class NativeConnection final : public Connection {
       case Command::close_consumer:
         link_.sought.erase(command.number(field::About::kSession));
         return close(consumers_, command);
+      case Command::consumer_stats:
+        return on_statistics(command);
+
+      case Command::get_schema:
+        return answer_get_schema(link_, command);
+      case Command::register_schema:
+        return answer_register_schema(link_, command);
+
+      case Command::coordinator_connect:
+        return answer_coordinator_connect(link_, command);
+      case Command::new_transaction:
+      case Command::add_partition_to_transaction:
+      case Command::add_subscription_to_transaction:
+      case Command::end_transaction:
+      case Command::end_transaction_on_partition:
+      case Command::end_transaction_on_subscription:
+        return answer_transaction(link_, frame.command, command);
 
       default:
-        return on_unserved(frame.command, command);
+        throw Malformed(concat("unexpected command ", static_cast<std::uint32_t>(frame.command)));
     }
   }
 
@@ -202,36 +227,11 @@ class NativeConnection final : public Connection {
     consumer->unsubscribe(request, command.flag(field::Unsubscribe::kForce, false));
   }
 
-  // Each is refused in the response that its client waits for.
-  void on_unserved(Command type, const Fields& command) {
-    Replies& replies = link_.replies;
-    const auto request = [&command] { return command.number(field::Outcome::kRequest); };
-    switch (type) {
-      case Command::get_schema:
-        return replies.error(request(), {ServerError::topic_not_found, "the topic has no schema"},
-                             Command::get_schema_response);
-      case Command::register_schema:
-        if (!has_schema(command, field::RegisterSchema::kSchema)) return replies.empty_schema_version(request());
-        return replies.error(request(), schema_refusal(), Command::register_schema_response);
-      case Command::consumer_stats:
-        return replies.error(request(), refusal_for(unsupported("consumer statistics")),
-                             Command::consumer_stats_response);
-      case Command::coordinator_connect:
-        return replies.error(request(), refusal_for(unsupported("transactions")),
-                             Command::coordinator_connect_response);
-      case Command::new_transaction:
-      case Command::add_partition_to_transaction:
-      case Command::add_subscription_to_transaction:
-      case Command::end_transaction:
-      case Command::end_transaction_on_partition:
-      case Command::end_transaction_on_subscription:
-        return replies.transaction_error(type, request(), refusal_for(unsupported("transactions")));
-      case Command::watch_topics:
-      case Command::unwatch_topics:
-        return replies.error(request(), unsupported("topic watchers"));
-      default:
-        throw Malformed(concat("unexpected command ", static_cast<std::uint32_t>(type)));
-    }
+  void on_statistics(const Fields& command) {
+    const std::uint64_t id = command.number(field::ConsumerStats::kConsumer);
+    const std::uint64_t request = command.number(field::ConsumerStats::kRequest);
+    if (ConsumerSession* consumer = open_consumer(id)) return consumer->answer_statistics(request);
+    link_.replies.error(request, not_open(id), Command::consumer_stats_response);
   }
 
   // Pings after one silent interval, and hangs up after a second.
@@ -252,6 +252,7 @@ class NativeConnection final : public Connection {
   bool pinged_ = false;
   bool had_producer_ = false;
   std::optional<ReadingPause> authenticating_;
+  TopicWatchers watchers_{link_};
   Sessions<ProducerSession> producers_;
   Sessions<ConsumerSession> consumers_;
   Lifetime lifetime_;

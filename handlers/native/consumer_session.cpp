@@ -3,49 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "braid/formats.h"
 #include "braid/logging.h"
-#include "braid/pulsar_format.h"
 #include "braid/text.h"
 #include "native/positions.h"
+#include "native/transactions.h"
 
 namespace braid::native {
-namespace {
-
-// Keeps a reader's acknowledgements away from a durable subscription of the same name.
-constexpr std::string_view kNonDurablePrefix = "non-durable:";
-constexpr std::size_t kMaxNameBytes = 1024;
-
-std::optional<Sharing> sharing_for(std::uint64_t type) {
-  switch (type) {
-    case field::Subscribe::kExclusive:
-      return Sharing::exclusive;
-    case field::Subscribe::kShared:
-      return Sharing::shared;
-    case field::Subscribe::kFailover:
-      return Sharing::failover;
-    default:
-      return std::nullopt;
-  }
-}
-
-std::optional<Refusal> check_features(const Fields& command) {
-  using F = field::Subscribe;
-  if (!sharing_for(command.number(F::kType))) return refusal_for(unsupported("Key_Shared subscriptions"));
-  if (has_schema(command, F::kSchema)) return schema_refusal();
-  if (command.flag(F::kReadCompacted, false)) return refusal_for(unsupported("compacted reads"));
-  const std::string_view name = command.text(F::kSubscription);
-  if (name.empty() || name.size() > kMaxNameBytes || name.starts_with(kNonDurablePrefix)) {
-    return refusal_for({Errc::invalid_argument, concat("a subscription's name needs 1 to ", kMaxNameBytes,
-                                                       " bytes and may not start with ", quote(kNonDurablePrefix))});
-  }
-  if (command.text_or_empty(F::kName).size() > kMaxNameBytes) {
-    return refusal_for({Errc::too_large, concat("a consumer's name may have at most ", kMaxNameBytes, " bytes")});
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 ConsumerSession::ConsumerSession(Link& link, std::uint64_t id, Task on_ended)
     : link_(link), id_(id), on_ended_(std::move(on_ended)) {}
@@ -59,78 +22,70 @@ void ConsumerSession::open(const Fields& command) {
   }
   state_ = State::opening;
   open_request_ = request;
-  if (const auto refusal = check_features(command)) return fail_to_open(*refusal);
-
-  durable_ = command.flag(F::kDurable, true);
-  subscription_name_ = concat(durable_ ? "" : kNonDurablePrefix, command.text(F::kSubscription));
-  name_ = command.text_or_empty(F::kName);
-  sharing_ = *sharing_for(command.number(F::kType));
-  // Level 0 comes first.
-  priority_ = -std::max(static_cast<std::int32_t>(command.number(F::kPriorityLevel, 0)), 0);
+  std::variant<SubscribeRequest, Refusal> asked = read_subscribe(command, link_.broker.loop().now());
+  if (const Refusal* refusal = std::get_if<Refusal>(&asked)) return fail_to_open(*refusal);
+  asked_ = std::get<SubscribeRequest>(std::move(asked));
+  sharing_ = asked_.options.sharing;
+  shared_ = asked_.is_shared();
+  name_ = asked_.options.name;
   epoch_ = command.optional_number(F::kEpoch);
+  if (const auto sought = link_.sought.find(id_); sought != link_.sought.end())
+    asked_.start = {.offset = sought->second};
   open_partition(link_, command.text(F::kTopic), command.flag(F::kCreateTopic, true),
-                 lifetime_.guard([this, start = start_of(command)](Result<TopicPartition> partition) {
-                   if (!partition) return fail_to_open(refusal_for(partition.error()));
-                   find_position(*partition, start);
+                 lifetime_.guard([this](Result<TopicPartition> partition) {
+                   partition ? attach(*partition) : fail_to_open(refusal_for(partition.error()));
                  }));
 }
 
-ConsumerSession::Start ConsumerSession::start_of(const Fields& command) {
-  using F = field::Subscribe;
-  Start start{.offset = command.flag(F::kFromEarliest, false) ? kEarliest : kLatest};
-  if (durable_) return start;
-  if (const auto sought = link_.sought.find(id_); sought != link_.sought.end()) return {.offset = sought->second};
-  if (command.has_text(F::kStartId)) start.id = parse_message_id(command.text(F::kStartId)).entry;
-  if (const std::uint64_t seconds = command.number(F::kRollbackSeconds, 0); seconds > 0) {
-    const Timestamp now = link_.broker.loop().now();
-    start.time = now - static_cast<Timestamp>(std::min(seconds, static_cast<std::uint64_t>(now / 1000))) * 1000;
-  }
-  return start;
-}
-
-void ConsumerSession::find_position(const TopicPartition& partition, const Start& start) {
+void ConsumerSession::attach(const TopicPartition& partition) {
   Result<std::unique_ptr<Reader>> reader = link_.client->reader(partition.topic, partition.index);
   if (!reader) return fail_to_open(refusal_for(reader.error()));
   reader_ = std::move(*reader);
   partition_ = partition;
+  admit_consumer_schema(link_, partition.topic, std::move(asked_.schema),
+                        lifetime_.guard([this](const Status& admitted) {
+                          admitted ? find_position() : fail_to_open(schema_refusal(admitted.error()));
+                        }));
+}
 
+void ConsumerSession::find_position() {
   const auto found = [this](Result<Offset> offset) {
     if (!offset) return fail_to_open(refusal_for(offset.error()));
     subscribe(*offset);
   };
+  const SubscribeRequest::Start& start = asked_.start;
   if (start.time) return find_publish_time(*reader_, *start.time, found);
   if (start.id) return find_start(*reader_, MessageId{*start.id}, found);
   subscribe(start.offset);
 }
 
 void ConsumerSession::subscribe(Offset start) {
-  ConsumerOptions options{
-      .sharing = sharing_,
-      .name = name_,
-      .priority = priority_,
-      .whole_entries = true,
-      .create = SubscriptionOptions{durable_ ? Persistence::durable : Persistence::while_consumed, start},
-      .on_deliveries =
-          [this](std::span<Delivery> deliveries) {
-            for (const Delivery& delivery : deliveries) deliver(delivery);
-          },
-      .on_closed = [this](const Error& /*error*/) { on_closed(); },
-  };
+  const bool compacted = asked_.options.compacted;
+  ConsumerOptions options = std::move(asked_.options);
+  options.create = SubscriptionOptions{asked_.durable ? Persistence::durable : Persistence::while_consumed, start};
+  options.on_deliveries = [this](std::span<Delivery> deliveries) { deliver(deliveries); };
+  options.on_closed = [this](const Error& /*error*/) { on_closed(); };
+  options.on_end = [this](PartitionIndex /*partition*/) { link_.replies.end_of_topic(id_); };
   if (sharing_ == Sharing::failover && link_.traits.protocol_version >= kVersionWithActiveConsumer) {
     options.on_active = [this](PartitionIndex /*partition*/, bool active) {
       link_.replies.active_consumer(id_, active);
     };
   }
-  link_.client->subscribe(subscription(), std::move(options),
-                          lifetime_.guard([this](Result<std::unique_ptr<Consumer>> consumer) {
-                            if (!consumer) return fail_to_open(refusal_for(consumer.error()));
-                            on_subscribed(std::move(*consumer));
-                          }));
+  auto on_joined = [this, compacted](Result<std::unique_ptr<Consumer>> consumer) {
+    if (consumer) return on_subscribed(std::move(*consumer), compacted);
+    const Error& error = consumer.error();
+    fail_to_open(error.code == Errc::conflict ? Refusal{ServerError::consumer_assign, error.message}
+                                              : refusal_for(error));
+  };
+  link_.client->subscribe(subscription(), std::move(options), lifetime_.guard(on_joined));
 }
 
-void ConsumerSession::on_subscribed(std::unique_ptr<Consumer> consumer) {
+void ConsumerSession::on_subscribed(std::unique_ptr<Consumer> consumer, bool compacted) {
   consumer_ = std::move(consumer);
   acknowledger_.emplace(link_.transport, *consumer_, *reader_, partition_.id());
+  courier_.emplace(link_, *acknowledger_,
+                   Courier::Terms{id_, partition_, asked_.subscription, shared_, asked_.durable, compacted});
+  counting_since_ = link_.broker.loop().uptime();
   link_.sought.erase(id_);
   state_ = State::open;
   link_.replies.success(open_request_);
@@ -144,63 +99,29 @@ void ConsumerSession::fail_to_open(const Refusal& refusal) {
 
 void ConsumerSession::flow(std::int64_t permits) {
   permits_ += permits;
+  client_permits_ += permits;
   if (consumer_ && permits_ > 0) consumer_->add_credit(std::exchange(permits_, 0));
 }
 
-void ConsumerSession::deliver(const Delivery& delivery) {
+void ConsumerSession::deliver(std::span<Delivery> deliveries) {
   if (state_ == State::closing) return;
-  const Entry& entry = *delivery.entry;
-  std::int64_t records = 0;
-  for (const OffsetRange& range : delivery.offsets) records += range.size();
-
-  Result<SharedBytes> message = to_pulsar_message(delivery.entry);
-  if (!message) return withhold(delivery, records, message.error().message);
-  const MessageHeader header{
-      .consumer = id_,
-      .id = {entry.id, partition_.wire_index()},
-      // As in Pulsar. Elsewhere a client past its dead-letter limit would ask for redelivery without end.
-      .redeliveries = sharing_ == Sharing::shared ? delivery.redeliveries : 0,
-      .ack_set = ack_set_for(entry.offsets(), delivery.offsets),
-      .epoch = epoch_,
-      .described = link_.traits.takes_entry_metadata ? &entry : nullptr,
-  };
-  if (!client_can_take(header, *message)) {
-    return withhold(delivery, records, concat("its ", message->size(), " bytes exceed native.max_message_bytes"));
+  // Its clients acknowledge nothing.
+  if (asked_.non_persistent) {
+    for (const Delivery& delivery : deliveries) {
+      for (const OffsetRange& range : delivery.offsets) consumer_->acknowledge(delivery.source(), range);
+    }
   }
-  // This client returns a permit even for the indexes that it skips, which the core did not charge.
-  if (link_.traits.is_cpp) permits_ -= entry.batch.count - records;
-  acknowledger_->note_delivered(entry);
-  link_.replies.message(header, std::move(*message));
-}
-
-bool ConsumerSession::client_can_take(const MessageHeader& header, const SharedBytes& message) const {
-  const std::size_t limit = link_.options.max_message_bytes;
-  if (!link_.traits.is_cpp) return header.max_bytes() + message.size() <= limit + kFramePadding;
-  if (message.size() <= limit) return true;
-  // This client takes frames of any size, but acknowledges a compressed payload past the limit as corrupt.
-  const std::string_view metadata = metadata_of(message.view());
-  const auto payload_bytes = static_cast<std::size_t>(message.view().end() - metadata.end());
-  return payload_bytes <= limit || !Fields(metadata).has_number(field::Metadata::kCompression);
-}
-
-// Sending the entry would cost the client its connection each time, so it is kept back and later ones go on.
-void ConsumerSession::withhold(const Delivery& delivery, std::int64_t records, std::string_view reason) {
-  const Entry& entry = *delivery.entry;
-  write_log(LogLevel::warning, concat("native: offsets ", entry.first_offset, " to ", entry.end_offset() - 1, " of ",
-                                      quote(partition_.topic->name.full()), " partition ", partition_.index,
-                                      " cannot be sent to subscription ", quote(subscription_name_),
-                                      " and stay unacknowledged: ", reason));
-  acknowledger_->note_withheld(entry.offsets());
-  flow(records);
+  const Courier::Tally sent = courier_->deliver(deliveries, epoch_);
+  sent_.messages += sent.messages;
+  sent_.bytes += sent.bytes;
+  client_permits_ -= sent.messages + std::max<std::int64_t>(sent.extra_permits, 0);
+  permits_ -= sent.extra_permits;
+  flow(0);
 }
 
 void ConsumerSession::acknowledge(const Fields& command) {
   using F = field::Ack;
   const std::optional<std::uint64_t> request = command.optional_number(F::kRequest);
-  if (command.has_number(F::kTransaction)) {
-    if (request) link_.replies.ack_response(id_, *request, refusal_for(unsupported("transactions")));
-    return;
-  }
   if (command.has_number(F::kValidationError)) {
     write_log(LogLevel::warning, concat("native: a consumer of ", quote(partition_.topic->name.full()),
                                         " discarded a message that it could not read (validation error ",
@@ -209,8 +130,12 @@ void ConsumerSession::acknowledge(const Fields& command) {
 
   std::vector<std::string_view> ids = command.texts(F::kIds);
   const bool cumulative = command.number(F::kCumulative) != 0;
-  if (cumulative && (sharing_ == Sharing::shared || ids.size() != 1)) ids.clear();
+  if (cumulative && (shared_ || ids.size() != 1)) ids.clear();
   const auto verb = cumulative ? Acknowledger::Verb::acknowledge_through : Acknowledger::Verb::acknowledge;
+  if (const std::uint64_t transaction = command.number(F::kTransaction, 0);
+      static_cast<std::int64_t>(transaction) > 0) {
+    return acknowledge_in(transaction, request, verb, ids);
+  }
   if (!request) return acknowledger_->apply(verb, ids, {});
 
   unanswered_[*request] = Asked::ack;
@@ -224,11 +149,30 @@ void ConsumerSession::acknowledge(const Fields& command) {
   });
 }
 
+void ConsumerSession::acknowledge_in(std::uint64_t transaction, std::optional<std::uint64_t> request,
+                                     Acknowledger::Verb verb, const std::vector<std::string_view>& ids) {
+  if (request) unanswered_[*request] = Asked::ack_in_transaction;
+  const auto answer = [this, transaction, request](const Status& outcome) {
+    if (!request) return;
+    unanswered_.erase(*request);
+    link_.replies.ack_response(
+        id_, *request, outcome ? std::nullopt : std::optional(transaction_refusal(outcome.error())), transaction);
+  };
+  if (ids.empty()) {
+    return answer(Error{Errc::invalid_argument,
+                        "a cumulative acknowledgement needs one id, on an Exclusive or Failover subscription"});
+  }
+  acknowledger_->resolve(verb, ids, [this, transaction, answer](Result<std::vector<OffsetRange>> offsets) {
+    if (!offsets) return answer(offsets.error());
+    consumer_->acknowledge_in(transactor_for(transaction), partition_.id(), std::move(*offsets), answer);
+  });
+}
+
 void ConsumerSession::redeliver(const Fields& command) {
   if (const auto epoch = command.optional_number(field::Redeliver::kEpoch))
     epoch_ = std::max(*epoch, epoch_.value_or(0));
   const std::vector<std::string_view> ids = command.texts(field::Redeliver::kIds);
-  if (sharing_ != Sharing::shared || ids.empty()) return consumer_->release_all();
+  if (!shared_ || ids.empty()) return consumer_->release_all();
   acknowledger_->apply(Acknowledger::Verb::release, ids, {});
 }
 
@@ -244,6 +188,25 @@ void ConsumerSession::answer_last_id(std::uint64_t request) {
   link_.client->subscription_status(subscription(), lifetime_.guard([this, answer](Result<SubscriptionStatus> status) {
     if (!status) return answer(status.error());
     find_last(*reader_, {status->first_unacknowledged, status->visible_end}, answer);
+  }));
+}
+
+void ConsumerSession::answer_statistics(std::uint64_t request) {
+  unanswered_[request] = Asked::statistics;
+  link_.client->subscription_status(subscription(), lifetime_.guard([this, request](Result<SubscriptionStatus> status) {
+    unanswered_.erase(request);
+    if (!status) return link_.replies.error(request, refusal_for(status.error()), Command::consumer_stats_response);
+    const Duration now = link_.broker.loop().uptime();
+    const std::chrono::duration<double> period = std::max(now - std::exchange(counting_since_, now), Duration{1});
+    const Courier::Tally sent = std::exchange(sent_, {});
+    link_.replies.consumer_statistics(request,
+                                      {.name = name_,
+                                       .type = type_name(sharing_),
+                                       .messages_per_second = static_cast<double>(sent.messages) / period.count(),
+                                       .bytes_per_second = static_cast<double>(sent.bytes) / period.count(),
+                                       .permits = std::max<std::int64_t>(client_permits_, 0),
+                                       .unacknowledged = status->held,
+                                       .backlog = status->ready + status->held + status->delayed});
   }));
 }
 
@@ -266,7 +229,7 @@ void ConsumerSession::seek(std::uint64_t request, const Fields& command) {
 void ConsumerSession::seek_to(std::uint64_t request, Offset offset) {
   link_.client->seek_subscription(subscription(), offset, lifetime_.guard([this, request, offset](Status moved) {
     if (!moved) return fail_to_change(request, moved.error());
-    if (!durable_) link_.sought[id_] = offset;
+    if (!asked_.durable) link_.sought[id_] = offset;
     unanswered_.erase(request);
     link_.replies.close_consumer(id_);
     link_.replies.success(request);
@@ -287,7 +250,7 @@ void ConsumerSession::unsubscribe(std::uint64_t request, bool force) {
     if (!status) return fail_to_change(request, status.error());
     if (status->consumers > 1 && !force) {
       return fail_to_change(request,
-                            {Errc::busy, concat("subscription ", quote(subscription_name_), " has other consumers")});
+                            {Errc::busy, concat("subscription ", quote(asked_.subscription), " has other consumers")});
     }
     // Forced either way, as this consumer is still attached.
     link_.client->delete_subscription(subscription(), {.force = true}, lifetime_.guard(removed));
@@ -327,6 +290,7 @@ void ConsumerSession::leave(const Status& synced) {
     link_.replies.ack_response(id_, waiting.first, std::nullopt);
     return true;
   });
+  courier_.reset();
   acknowledger_.reset();
   consumer_.reset();
   // Any later call comes back only once the consumer has left, so that its successor is not refused as busy.
@@ -338,10 +302,14 @@ void ConsumerSession::end() {
   for (const auto& [request, asked] : unanswered_) {
     switch (asked) {
       case Asked::ack:
+      case Asked::ack_in_transaction:
         link_.replies.ack_response(id_, request, gone);
         break;
       case Asked::close:
         link_.replies.success(request);
+        break;
+      case Asked::statistics:
+        link_.replies.error(request, gone, Command::consumer_stats_response);
         break;
       case Asked::other:
         link_.replies.error(request, gone);

@@ -6,8 +6,10 @@
 #include <string>
 
 #include "native/acknowledger.h"
+#include "native/courier.h"
 #include "native/fields.h"
 #include "native/link.h"
+#include "native/subscribe_request.h"
 #include "native/topics.h"
 
 namespace braid::native {
@@ -26,6 +28,7 @@ class ConsumerSession {
   void acknowledge(const Fields& command);
   void redeliver(const Fields& command);
   void answer_last_id(std::uint64_t request);
+  void answer_statistics(std::uint64_t request);
   void seek(std::uint64_t request, const Fields& command);
   void unsubscribe(std::uint64_t request, bool force);
   void close(std::uint64_t request);
@@ -38,25 +41,18 @@ class ConsumerSession {
     changing,  // Its own seek or unsubscribe is under way, and will close it in the core.
     closing,
   };
-  enum class Asked : std::uint8_t { ack, close, other };
-
-  // Where a new subscription starts: at the first of these that is set.
-  struct Start {
-    std::optional<Timestamp> time;
-    std::optional<EntryId> id;
-    Offset offset = kLatest;
-  };
+  enum class Asked : std::uint8_t { ack, ack_in_transaction, close, statistics, other };
 
   // The steps of opening, in order.
-  Start start_of(const Fields& command);
-  void find_position(const TopicPartition& partition, const Start& start);
+  void attach(const TopicPartition& partition);
+  void find_position();
   void subscribe(Offset start);
-  void on_subscribed(std::unique_ptr<Consumer> consumer);
+  void on_subscribed(std::unique_ptr<Consumer> consumer, bool compacted);
   void fail_to_open(const Refusal& refusal);
 
-  void deliver(const Delivery& delivery);
-  bool client_can_take(const MessageHeader& header, const SharedBytes& message) const;
-  void withhold(const Delivery& delivery, std::int64_t records, std::string_view reason);
+  void deliver(std::span<Delivery> deliveries);
+  void acknowledge_in(std::uint64_t transaction, std::optional<std::uint64_t> request, Acknowledger::Verb verb,
+                      const std::vector<std::string_view>& ids);
 
   void on_closed();
   void seek_to(std::uint64_t request, Offset offset);
@@ -65,7 +61,7 @@ class ConsumerSession {
   // Answers the requests that are still waiting, and destroys the session.
   void end();
 
-  SubscriptionRef subscription() const { return {partition_.topic, partition_.index, subscription_name_}; }
+  SubscriptionRef subscription() const { return {partition_.topic, partition_.index, asked_.subscription}; }
 
   Link& link_;
   const std::uint64_t id_;
@@ -74,20 +70,24 @@ class ConsumerSession {
   std::uint64_t open_request_ = 0;
   std::map<std::uint64_t, Asked> unanswered_;
 
-  std::string subscription_name_;
-  std::string name_;
+  SubscribeRequest asked_;
   Sharing sharing_ = Sharing::exclusive;
-  std::int32_t priority_ = 0;
-  bool durable_ = true;
+  bool shared_ = false;
+  std::string name_;
   bool closed_by_core_ = false;
   std::optional<std::uint64_t> epoch_;
   // Permits not yet passed on as credit. Negative while the client owes some.
   std::int64_t permits_ = 0;
+  std::int64_t client_permits_ = 0;  // As the client counts them.
+  // What was sent since the statistics were last asked for, and when that was.
+  Courier::Tally sent_;
+  Duration counting_since_{0};
 
   TopicPartition partition_;
   std::unique_ptr<Reader> reader_;
   std::unique_ptr<Consumer> consumer_;
   std::optional<Acknowledger> acknowledger_;
+  std::optional<Courier> courier_;
   Lifetime lifetime_;
 };
 

@@ -120,16 +120,4 @@ MessageId parse_message_id(std::string_view bytes) {
           id.numbers(field::MessageId::kAckSet)};
 }
 
-std::string_view metadata_of(std::string_view message) {
-  ByteReader in(message);
-  in.bytes(sizeof(std::uint16_t) + sizeof(std::uint32_t));  // Magic and checksum.
-  return in.bytes(in.read<std::uint32_t>());
-}
-
-bool has_schema(const Fields& command, FieldNumber field) {
-  if (!command.has_text(field)) return false;
-  const std::uint64_t type = Fields(command.text(field)).number(field::Schema::kType);
-  return type != field::Schema::kNone && type != field::Schema::kAutoConsume;
-}
-
 }  // namespace braid::native

@@ -75,10 +75,4 @@ struct MessageId {
 
 MessageId parse_message_id(std::string_view bytes);
 
-// The metadata of a message that accept_pulsar_message() or to_pulsar_message() returned.
-std::string_view metadata_of(std::string_view message);
-
-// Whether `command` brings a schema that says more than "any bytes".
-bool has_schema(const Fields& command, FieldNumber field);
-
 }  // namespace braid::native

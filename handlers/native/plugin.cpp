@@ -1,7 +1,7 @@
 #include "braid/plugin.h"
 
 #include "native/connection.h"
-#include "native/producer_names.h"
+#include "native/producer_registry.h"
 
 namespace braid::native {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 class NativeHandler final : public Handler {
  public:
   NativeHandler(Broker& broker, const Options& options) : broker_(broker), options_(options) {
-    add_producer_name_homes(broker);
+    add_producer_registry(broker);
   }
 
   std::unique_ptr<Connection> accept(Transport& transport) override {

@@ -1,14 +1,17 @@
 #pragma once
 #include <cstdint>
-#include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "native/chunk_collector.h"
 #include "native/fields.h"
 #include "native/link.h"
-#include "native/producer_names.h"
+#include "native/producer_registry.h"
+#include "native/receipts.h"
+#include "native/schemas.h"
 #include "native/topics.h"
 
 namespace braid::native {
@@ -24,26 +27,23 @@ class ProducerSession {
   void close(std::uint64_t request);
 
  private:
-  enum class State : std::uint8_t { fresh, opening, open, closing };
-
-  // A SEND that awaits its answer.
-  struct Pending {
-    std::uint64_t sequence = 0;
-    std::uint64_t highest_sequence = 0;
-    std::unique_ptr<Error> rejection;  // Null while the core has it.
-  };
+  enum class State : std::uint8_t { fresh, opening, open, closing, releasing };
 
   // The steps of opening, in order.
-  void attach(const TopicPartition& partition, bool named_by_user);
+  void attach(const TopicPartition& partition, std::optional<PulsarSchema> schema);
+  void claim_place();
   void create_initial_subscription();
   void confirm(std::uint64_t request);
   void fail_to_open(const Refusal& refusal);
 
-  Result<Batch> accept(const Fields& command, std::string_view message) const;
-  void on_appended(const Result<Appended>& appended);
-  void answer_rejections();
-  void refuse(std::uint64_t sequence, const Error& error);
-  void finish_closing();
+  // Takes in changes to the topic and its policy.
+  void refresh();
+  void reject(Receipts::Place place, const Error& error);
+  void store(const Fields& command, const Fields& metadata, Receipts::Place place, ChunkCollector::Whole message);
+  void on_appended(Receipts::Place place, const Result<Appended>& appended);
+  void on_displaced();
+  void begin_closing();
+  void close_if_settled();
   void end();
 
   Link& link_;
@@ -52,12 +52,18 @@ class ProducerSession {
   State state_ = State::fresh;
   std::uint64_t open_request_ = 0;
   std::vector<std::uint64_t> close_requests_;  // Empty if it is the broker that closes.
-  std::string name_;
+  ProducerTerms terms_;
   std::string initial_subscription_;
+  std::string schema_version_;
   TopicPartition partition_;
-  std::unique_ptr<NameClaim> claim_;
+  bool deduplicates_ = false;
+  Timestamp refreshed_at_ = 0;
+  std::int64_t stored_sequence_ = -1;  // When it opened.
+  std::unique_ptr<ProducerClaim> claim_;
   std::unique_ptr<Producer> producer_;
-  std::deque<Pending> pending_;
+  std::int64_t appending_ = 0;
+  Receipts receipts_;
+  std::unique_ptr<ChunkCollector> chunks_;
   Lifetime lifetime_;
 };
 

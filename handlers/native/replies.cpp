@@ -53,8 +53,22 @@ Refusal refusal_for(const Error& error) { return {code_for(error.code), error.me
 
 Error unsupported(std::string_view feature) { return {Errc::unsupported, concat("Braid does not support ", feature)}; }
 
-Refusal schema_refusal() {
-  return {ServerError::incompatible_schema, unsupported("schemas: use the bytes schema").message};
+Refusal schema_refusal(const Error& error) {
+  return error.code == Errc::conflict ? Refusal{ServerError::incompatible_schema, error.message} : refusal_for(error);
+}
+
+Refusal transaction_refusal(const Error& error) {
+  switch (error.code) {
+    case Errc::conflict:
+      return {ServerError::transaction_conflict, error.message};
+    case Errc::unknown_transactor:
+      return {ServerError::transaction_not_found, error.message};
+    case Errc::fenced:
+    case Errc::no_transaction:
+      return {ServerError::invalid_transaction_status, error.message};
+    default:
+      return refusal_for(error);
+  }
 }
 
 void Replies::empty(Command command) {
@@ -83,6 +97,7 @@ void Replies::connected(std::int32_t protocol_version, std::size_t max_message_b
     body.add_int32(F::kProtocolVersion, protocol_version);
     body.add_uint64(F::kMaxMessageSize, max_message_bytes);
     pbf_writer features(body, F::kFeatures);
+    features.add_bool(field::Features::kTopicWatchers, true);
     features.add_bool(field::Features::kPartitionsWithoutCreation, true);
   });
 }
@@ -97,21 +112,6 @@ void Replies::error(std::uint64_t request, const Refusal& refusal, Command comma
   write_frame(transport_, command, [&](pbf_writer& body) {
     body.add_uint64(F::kRequest, request);
     add_refusal(body, F::kError, F::kMessage, refusal);
-  });
-}
-
-void Replies::transaction_error(Command asked, std::uint64_t request, const Refusal& refusal) {
-  using F = field::TransactionResponse;
-  write_frame(transport_, static_cast<Command>(static_cast<std::uint32_t>(asked) + 1), [&](pbf_writer& body) {
-    body.add_uint64(F::kRequest, request);
-    add_refusal(body, F::kError, F::kMessage, refusal);
-  });
-}
-
-void Replies::empty_schema_version(std::uint64_t request) {
-  write_frame(transport_, Command::register_schema_response, [&](pbf_writer& body) {
-    body.add_uint64(field::Outcome::kRequest, request);
-    add_text(body, field::Outcome::kSchemaVersion, "");
   });
 }
 
@@ -140,20 +140,15 @@ void Replies::partitions(std::uint64_t request, const Result<PartitionIndex>& co
   });
 }
 
-void Replies::topics(std::uint64_t request, std::span<const std::string> names) {
-  write_frame(transport_, Command::list_topics_response, [&](pbf_writer& body) {
-    body.add_uint64(field::ListTopicsResponse::kRequest, request);
-    for (const std::string& name : names) body.add_string(field::ListTopicsResponse::kTopics, name);
-  });
-}
-
-void Replies::producer_success(std::uint64_t request, std::string_view name, std::int64_t last_sequence) {
+void Replies::producer_success(std::uint64_t request, const ProducerAdmission& admission) {
   using F = field::ProducerSuccess;
   write_frame(transport_, Command::producer_success, [&](pbf_writer& body) {
     body.add_uint64(F::kRequest, request);
-    add_text(body, F::kName, name);
-    body.add_int64(F::kLastSequence, last_sequence);
-    add_text(body, F::kSchemaVersion, "");  // Optional on the wire, but Pulsar always sends it.
+    add_text(body, F::kName, admission.name);
+    body.add_int64(F::kLastSequence, admission.last_sequence);
+    add_text(body, F::kSchemaVersion, admission.schema_version);  // Optional on the wire, but Pulsar always sends it.
+    if (admission.topic_epoch) body.add_uint64(F::kTopicEpoch, *admission.topic_epoch);
+    body.add_bool(F::kReady, admission.ready);
   });
 }
 
@@ -187,23 +182,48 @@ void Replies::message(const MessageHeader& header, SharedBytes message) {
       for (const std::uint64_t word : header.ack_set) body.add_uint64(F::kAckSet, word);
       if (header.epoch) body.add_uint64(F::kEpoch, *header.epoch);
     });
-    if (header.described == nullptr) return;
+    if (!header.described) return;
     ByteWriter(out).write<std::uint16_t>(kEntryMetadataMagic);
     write_sized(out, 0, [&] {
       pbf_writer metadata(out);
-      metadata.add_int64(field::EntryMetadata::kTimestamp, header.described->append_time);
-      metadata.add_int64(field::EntryMetadata::kIndex, header.described->end_offset() - 1);
+      metadata.add_int64(field::EntryMetadata::kTimestamp, header.described->stored_at);
+      metadata.add_int64(field::EntryMetadata::kIndex, header.described->last_offset);
     });
   });
   transport_.send(std::move(message));
 }
 
-void Replies::ack_response(std::uint64_t consumer, std::uint64_t request, const std::optional<Refusal>& refusal) {
+void Replies::ack_response(std::uint64_t consumer, std::uint64_t request, const std::optional<Refusal>& refusal,
+                           std::optional<std::uint64_t> transaction) {
   using F = field::AckResponse;
   write_frame(transport_, Command::ack_response, [&](pbf_writer& body) {
     body.add_uint64(F::kConsumer, consumer);
+    if (transaction) {
+      body.add_uint64(F::kTransaction, *transaction);
+      body.add_uint64(F::kCoordinator, 0);
+    }
     if (refusal) add_refusal(body, F::kError, F::kMessage, *refusal);
     body.add_uint64(F::kRequest, request);
+  });
+}
+
+void Replies::end_of_topic(std::uint64_t consumer) {
+  write_frame(transport_, Command::end_of_topic,
+              [&](pbf_writer& body) { body.add_uint64(field::About::kSession, consumer); });
+}
+
+void Replies::consumer_statistics(std::uint64_t request, const ConsumerStatistics& statistics) {
+  using F = field::ConsumerStatsResponse;
+  write_frame(transport_, Command::consumer_stats_response, [&](pbf_writer& body) {
+    body.add_uint64(F::kRequest, request);
+    body.add_double(F::kRate, statistics.messages_per_second);
+    body.add_double(F::kThroughput, statistics.bytes_per_second);
+    add_text(body, F::kName, statistics.name);
+    body.add_int64(F::kPermits, statistics.permits);
+    body.add_int64(F::kUnacknowledged, statistics.unacknowledged);
+    body.add_string(F::kAddress, concat(transport_.peer().host, ':', transport_.peer().port));
+    add_text(body, F::kType, statistics.type);
+    body.add_int64(F::kBacklog, statistics.backlog);
   });
 }
 

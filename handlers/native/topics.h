@@ -24,6 +24,5 @@ void open_partition(Link& link, std::string_view name, bool may_create, Done<Top
 
 void answer_lookup(Link& link, const Fields& command);
 void answer_partitions(Link& link, const Fields& command);
-void answer_list_topics(Link& link, const Fields& command);
 
 }  // namespace braid::native

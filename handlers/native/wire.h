@@ -42,6 +42,7 @@ enum class Command : std::uint32_t {
   lookup_response = 24,
   consumer_stats = 25,
   consumer_stats_response = 26,
+  end_of_topic = 27,
   seek = 28,
   last_id = 29,
   last_id_response = 30,
@@ -63,6 +64,8 @@ enum class Command : std::uint32_t {
   coordinator_connect = 62,
   coordinator_connect_response = 63,
   watch_topics = 64,
+  watch_topics_success = 65,
+  watch_topics_update = 66,
   unwatch_topics = 67,
 };
 
@@ -76,9 +79,15 @@ enum class ServerError : std::uint32_t {
   checksum = 9,
   topic_not_found = 11,
   consumer_not_found = 13,
+  topic_terminated = 15,
   producer_busy = 16,
   incompatible_schema = 18,
+  consumer_assign = 19,
+  coordinator_not_found = 20,
+  invalid_transaction_status = 21,
   not_allowed = 22,
+  transaction_conflict = 23,
+  transaction_not_found = 24,
   producer_fenced = 25,
 };
 
@@ -94,25 +103,13 @@ struct MessageId {
   enum : FieldNumber { kLedger = 1, kEntry = 2, kPartition = 3, kBatchIndex = 4, kAckSet = 5 };
 };
 struct Metadata {
-  enum : FieldNumber {
-    kPublishTime = 3,
-    kCompression = 8,
-    kBatchSize = 11,
-    kDeliverAt = 19,
-    kMarker = 20,
-    kTransaction = 22,
-    kChunks = 27
-  };
+  enum : FieldNumber { kCompression = 8, kMarker = 20, kTransaction = 22, kUuid = 26, kChunks = 27, kChunk = 29 };
 };
 struct EntryMetadata {
   enum : FieldNumber { kTimestamp = 1, kIndex = 2 };
 };
-struct Schema {
-  enum : FieldNumber { kType = 4 };
-  enum : std::uint64_t { kNone = 0, kAutoConsume = 21 };
-};
 struct Features {
-  enum : FieldNumber { kEntryMetadata = 2, kPartitionsWithoutCreation = 5 };
+  enum : FieldNumber { kEntryMetadata = 2, kTopicWatchers = 4, kPartitionsWithoutCreation = 5 };
 };
 
 struct Connect {
@@ -129,11 +126,20 @@ struct Outcome {
 struct About {
   enum : FieldNumber { kSession = 1, kRequest = 2 };
 };
-struct TransactionResponse {
-  enum : FieldNumber { kRequest = 1, kError = 4, kMessage = 5 };
+
+struct CoordinatorConnect {
+  enum : FieldNumber { kRequest = 1, kCoordinator = 2 };
 };
-struct RegisterSchema {
-  enum : FieldNumber { kSchema = 3 };
+struct NewTransaction {
+  enum : FieldNumber { kTimeoutMs = 2 };
+};
+// Requests to the coordinator, and the start of their responses. NEW_TXN has its timeout in place of the id.
+struct Transaction {
+  enum : FieldNumber { kRequest = 1, kId = 2, kCoordinator = 3, kAction = 4 };
+  enum : std::uint64_t { kCommit = 0, kAbort = 1 };
+};
+struct TransactionResponse {
+  enum : FieldNumber { kError = 4, kMessage = 5 };
 };
 
 struct Lookup {
@@ -159,11 +165,21 @@ struct PartitionsResponse {
   enum : std::uint32_t { kSuccess = 0, kFailed = 1 };
 };
 struct ListTopics {
-  enum : FieldNumber { kRequest = 1, kNamespace = 2, kMode = 3 };
+  enum : FieldNumber { kRequest = 1, kNamespace = 2, kMode = 3, kPattern = 4, kHash = 5 };
   enum : std::uint64_t { kPersistent = 0, kNonPersistent = 1 };
 };
 struct ListTopicsResponse {
-  enum : FieldNumber { kRequest = 1, kTopics = 2 };
+  enum : FieldNumber { kRequest = 1, kTopics = 2, kFiltered = 3, kHash = 4, kChanged = 5 };
+};
+// WATCH_TOPIC_LIST_CLOSE begins alike.
+struct Watch {
+  enum : FieldNumber { kRequest = 1, kWatcher = 2, kNamespace = 3, kPattern = 4, kHash = 5 };
+};
+struct WatchSuccess {
+  enum : FieldNumber { kRequest = 1, kWatcher = 2, kTopics = 3, kHash = 4 };
+};
+struct WatchUpdate {
+  enum : FieldNumber { kWatcher = 1, kAdded = 2, kRemoved = 3, kHash = 4 };
 };
 
 struct Producer {
@@ -175,16 +191,15 @@ struct Producer {
     kSchema = 7,
     kNamedByUser = 9,
     kAccessMode = 10,
-    kTransactional = 12,
+    kTopicEpoch = 11,
     kInitialSubscription = 13,
   };
-  enum : std::uint64_t { kShared = 0 };
 };
 struct ProducerSuccess {
-  enum : FieldNumber { kRequest = 1, kName = 2, kLastSequence = 3, kSchemaVersion = 4 };
+  enum : FieldNumber { kRequest = 1, kName = 2, kLastSequence = 3, kSchemaVersion = 4, kTopicEpoch = 5, kReady = 6 };
 };
 struct Send {
-  enum : FieldNumber { kProducer = 1, kSequence = 2, kHighestSequence = 6, kIsChunk = 7 };
+  enum : FieldNumber { kProducer = 1, kSequence = 2, kTransaction = 4, kHighestSequence = 6 };
 };
 struct SendReceipt {
   enum : FieldNumber { kProducer = 1, kSequence = 2, kId = 3, kHighestSequence = 4 };
@@ -209,9 +224,17 @@ struct Subscribe {
     kFromEarliest = 13,
     kCreateTopic = 15,
     kRollbackSeconds = 16,
+    kKeySharing = 17,
     kEpoch = 19,
   };
-  enum : std::uint64_t { kExclusive = 0, kShared = 1, kFailover = 2 };
+  enum : std::uint64_t { kExclusive = 0, kShared = 1, kFailover = 2, kKeyShared = 3 };
+};
+struct KeySharing {
+  enum : FieldNumber { kMode = 1, kRanges = 3, kOutOfOrder = 4 };
+  enum : std::uint64_t { kSticky = 1 };
+};
+struct Range {
+  enum : FieldNumber { kFirst = 1, kLast = 2 };
 };
 struct Flow {
   enum : FieldNumber { kConsumer = 1, kPermits = 2 };
@@ -223,7 +246,7 @@ struct Ack {
   enum : FieldNumber { kConsumer = 1, kCumulative = 2, kIds = 3, kValidationError = 4, kTransaction = 6, kRequest = 8 };
 };
 struct AckResponse {
-  enum : FieldNumber { kConsumer = 1, kError = 4, kMessage = 5, kRequest = 6 };
+  enum : FieldNumber { kConsumer = 1, kTransaction = 2, kCoordinator = 3, kError = 4, kMessage = 5, kRequest = 6 };
 };
 struct Redeliver {
   enum : FieldNumber { kConsumer = 1, kIds = 2, kEpoch = 3 };
@@ -236,6 +259,22 @@ struct Unsubscribe {
 };
 struct Seek {
   enum : FieldNumber { kId = 3, kTime = 4 };
+};
+struct ConsumerStats {
+  enum : FieldNumber { kRequest = 1, kConsumer = 4 };
+};
+struct ConsumerStatsResponse {
+  enum : FieldNumber {
+    kRequest = 1,
+    kRate = 4,
+    kThroughput = 5,
+    kName = 7,
+    kPermits = 8,
+    kUnacknowledged = 9,
+    kAddress = 11,
+    kType = 13,
+    kBacklog = 15
+  };
 };
 struct LastIdResponse {
   enum : FieldNumber { kLast = 1, kRequest = 2, kAcknowledgedThrough = 3 };

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "braid/broker.h"
+#include "braid/pattern.h"
 #include "kafka/groups/assignors.h"
-#include "kafka/pattern.h"
 
 namespace braid::kafka {
 

@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
+#include "braid/pattern.h"
 #include "braid/transaction.h"
 #include "kafka/names.h"
-#include "kafka/pattern.h"
 #include "kafka/transactions/messages.h"
 #include "kafka/transactions/requests.h"
 

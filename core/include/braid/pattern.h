@@ -9,9 +9,9 @@ namespace re2 {
 class RE2;
 }
 
-namespace braid::kafka {
+namespace braid {
 
-// A client's regular expression, in RE2's syntax as in Kafka. Matching takes linear time.
+// A client's regular expression, in RE2's syntax. Matching takes linear time.
 class Pattern {
  public:
   static constexpr std::size_t kMaxBytes = 32'767;
@@ -24,4 +24,4 @@ class Pattern {
   std::shared_ptr<const re2::RE2> compiled_;
 };
 
-}  // namespace braid::kafka
+}  // namespace braid

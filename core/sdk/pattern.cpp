@@ -1,4 +1,4 @@
-#include "kafka/pattern.h"
+#include "braid/pattern.h"
 
 #include <re2/re2.h>
 
@@ -6,7 +6,7 @@
 
 #include "braid/text.h"
 
-namespace braid::kafka {
+namespace braid {
 namespace {
 
 // For a compiled pattern and what it caches while matching.
@@ -28,4 +28,4 @@ Result<Pattern> Pattern::compile(std::string_view text) {
 
 bool Pattern::matches_whole(std::string_view text) const { return re2::RE2::FullMatch(text, *compiled_); }
 
-}  // namespace braid::kafka
+}  // namespace braid
