@@ -19,6 +19,7 @@ braid_test(broker
     tests/rules_test.cpp tests/services_test.cpp tests/storage_faults_test.cpp tests/subscriptions_test.cpp
     tests/topics_test.cpp tests/transaction_model_test.cpp tests/transactions_test.cpp
     tests/rewinds_test.cpp tests/subjects_test.cpp
+    tests/key_sharing_test.cpp tests/reservations_test.cpp tests/topic_rules_test.cpp
   USES braid::broker braid::testkit)
 if(BRAID_TESTS)
   # The test kit's own headers, which a plugin's tests do not see.

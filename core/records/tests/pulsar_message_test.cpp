@@ -115,6 +115,17 @@ TEST(PulsarMessage, GivesOpaqueRecordsForWhatItCannotOpen) {
   EXPECT_EQ(decoded(*accept_with("d80101 e80100", "whole")), expected({{.timestamp = 42, .value = "whole"}}));
 }
 
+TEST(PulsarMessage, ChunksAreOneRecordThatWasCompressedBeforeItWasCut) {
+  const std::string whole = compressed(kZstd, "0123456789");
+  // Key "k", zstd, 10 bytes, and chunk 0 or 1 of 2.
+  const std::vector<SharedBytes> chunks{accept_with("32016b 4003 480a d80102 e80100", whole.substr(0, 5))->body,
+                                        accept_with("32016b 4003 480a d80102 e80101", whole.substr(5))->body};
+  const Batch batch = *join_pulsar_chunks(chunks);
+  EXPECT_EQ(decoded(batch), expected({{.timestamp = 42, .key = "k", .value = "0123456789"}}));
+  EXPECT_EQ(pulsar_chunks_of(batch).at(1).view(), chunks[1].view());
+  EXPECT_TRUE(join_pulsar_chunks(std::span(chunks).first(1)).is(Errc::invalid_argument));
+}
+
 TEST(PulsarMessage, GetsTheChecksumThatItsClientLeftOut) {
   EXPECT_EQ(to_hex(accept(unhex(kPulsarBatchLz4).substr(6))->body.view()), kPulsarBatchLz4);
 }

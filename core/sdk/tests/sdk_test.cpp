@@ -132,6 +132,17 @@ TEST(Crc32c, GivesTheStandardCheckValuesInAnyNumberOfParts) {
   }
 }
 
+TEST(Murmur3, AgreesWithPythonsMmh3) {
+  const std::vector<std::pair<std::string_view, std::uint32_t>> hashes = {{"", 0},
+                                                                          {"a", 0x3c2569b2},
+                                                                          {"ab", 0x9bbfd75f},
+                                                                          {"abc", 0xb3dd93fa},
+                                                                          {"abcd", 0x43ed676a},
+                                                                          {"hello", 0x248bfa47},
+                                                                          {"é€", 0x1d23cd9f}};
+  for (const auto& [key, hash] : hashes) EXPECT_EQ(murmur3(key), hash) << key;
+}
+
 TEST(PartitionForKey, AgreesWithKafkaPython) {
   const std::vector<std::pair<std::string_view, std::uint32_t>> hashes = {
       {"", 275646681},

@@ -66,7 +66,7 @@ TEST_F(Acknowledging, ABatchNamedOnceForEachMessageIsSearchedForAtMostOnce) {
   for (const bool delivered : {true, false}) {
     Surroundings around(entry);
     Acknowledger acknowledger(around, around, around, {});
-    if (delivered) acknowledger.note_delivered(*entry);
+    if (delivered) acknowledger.note_delivered(entry->id, entry->offsets());
     acknowledger.apply(Acknowledger::Verb::acknowledge, {whole, first, second}, {});
     EXPECT_EQ(around.answer_searches(), delivered ? 0 : 1);
     EXPECT_EQ(around.acknowledged.within({0, 10}), (std::vector<OffsetRange>{{0, 3}}));

@@ -177,11 +177,56 @@ TEST_F(Topics, TheListNamesEachPartition) {
   EXPECT_EQ(client.ask(kListTopics, num(1, 5) + str(2, "no/where")).type, kError);
 }
 
-class Unsupported : public Topics {};
+TEST_F(Topics, APatternMatchesWholeNamesWithoutTheirPartition) {
+  create_partitioned("ab", 2);
+  create_partitioned("abc", 1);
+  const auto list = [this](const std::string& more) {
+    return client.ask(kListTopics, num(1, 5) + str(2, "public/default") + more);
+  };
+  const Reply matches = list(str(4, full("a.")));
+  EXPECT_EQ(matches.texts.at(2), (Strings{full("ab-partition-0"), full("ab-partition-1")}));
+  EXPECT_EQ(matches.number(3), 1);
+  EXPECT_EQ(list(str(4, full("a.")) + str(5, matches.text(4))).number(5), 0);
+  const Reply lookahead = list(str(4, full("(?!x).*")));
+  EXPECT_EQ(lookahead.texts.at(2).size(), 3);
+  EXPECT_EQ(lookahead.number(3), 0);
+}
 
-TEST_F(Unsupported, TopicsAreRefusedAtLookup) {
-  for (const char* topic : {"non-persistent://public/default/t", "topic://public/default/t", "persistent://t",
-                            "persistent://pulsar/system/transaction_coordinator_assign"}) {
+TEST_F(Topics, AWatcherHearsOfMatchesThatComeAndGo) {
+  create_partitioned("a1", 1);
+  EXPECT_EQ(client.ask(64, num(1, 5) + num(2, 9) + str(3, "public/default") + str(4, full("a.*"))).texts.at(3),
+            Strings{full("a1-partition-0")});
+  create_partitioned("a2", 1);
+  create_partitioned("b", 1);
+  delete_topic("a1");
+  broker.advance(std::chrono::seconds(1));
+  const Replies updates = client.take();
+  ASSERT_EQ(types(updates), std::vector<int>{66});
+  EXPECT_EQ(updates[0].texts.at(2), Strings{full("a2-partition-0")});
+  EXPECT_EQ(updates[0].texts.at(3), Strings{full("a1-partition-0")});
+  EXPECT_EQ(client.ask(67, num(1, 6) + num(2, 9)).type, kSuccess);
+  delete_topic("a2");
+  broker.advance(std::chrono::seconds(1));
+  EXPECT_TRUE(client.take().empty());
+}
+
+TEST_F(Topics, ANonPersistentOneIsApartAndKeepsNothingForAnAbsentConsumer) {
+  const std::string name = str(1, "non-" + full("t"));
+  WireClient producer(broker);
+  producer.open_producer("t", name);
+  producer.publish(0, single("early"));
+  client.subscribe("t", kExclusive, name);
+  client.flow(10);
+  producer.publish(1, single("a"));
+  EXPECT_EQ(values(client.take()), Strings{"a"});
+  EXPECT_TRUE(client.send(frame(kRedeliver, num(1, 1))).empty());
+  EXPECT_EQ(client.ask(kListTopics, num(1, 5) + str(2, "public/default") + num(3, 2)).texts.at(2),
+            Strings{"non-" + full("t")});
+  EXPECT_TRUE(backlog().empty());
+}
+
+TEST_F(Topics, OtherSchemesAreRefusedAtLookup) {
+  for (const char* topic : {"topic://public/default/t", "persistent://t"}) {
     SCOPED_TRACE(topic);
     EXPECT_EQ(partitions(topic).number(3), 1);
     EXPECT_EQ(partitions(topic).number(4), kNotAllowed);
@@ -189,33 +234,13 @@ TEST_F(Unsupported, TopicsAreRefusedAtLookup) {
   }
 }
 
-TEST_F(Unsupported, OptionsAreRefusedAtCreation) {
-  const std::string avro = str(1, "n") + str(3, "{}") + num(4, 4);
-  EXPECT_EQ(client.open_producer("t", str(7, avro)).number(2), kIncompatibleSchema);
-  EXPECT_EQ(client.open_producer("t", num(10, 1)).number(2), kNotAllowed);
-  EXPECT_EQ(client.open_producer("t", num(12, 1)).number(2), kNotAllowed);
-  EXPECT_EQ(client.subscribe("t", kShared, str(12, avro)).at(0).number(2), kIncompatibleSchema);
-  EXPECT_EQ(client.subscribe("t", kKeyShared).at(0).number(2), kNotAllowed);
-  EXPECT_EQ(client.subscribe("t", kExclusive, num(11, 1)).at(0).number(2), kNotAllowed);
-  EXPECT_EQ(client.ask(39, num(1, 5) + str(2, "t") + str(3, avro)).number(2), kIncompatibleSchema);
-}
-
-TEST_F(Unsupported, DefaultsThatClientsSpellOutAreAccepted) {
+TEST_F(Topics, DefaultsThatClientsSpellOutAreAccepted) {
   const std::string bytes = str(1, "n") + str(3, "") + num(4, 0);
   const std::string auto_consume = str(1, "n") + str(3, "") + num(4, 21);
   EXPECT_EQ(client.open_producer("t", str(7, bytes) + num(10, 0) + num(12, 0)).text(4), "");
   EXPECT_EQ(types(client.subscribe("t", kShared, num(11, 0) + str(12, auto_consume))), Types{kSuccess});
   EXPECT_FALSE(client.ask(39, num(1, 5) + str(2, "t") + str(3, bytes)).has(2));
   EXPECT_EQ(client.ask(34, num(1, 5) + str(2, "t")).number(2), kTopicNotFound);
-}
-
-TEST_F(Unsupported, RequestsAreRefusedInTheirOwnResponse) {
-  for (const auto& [type, error_field] : {std::pair{25, 2}, {50, 4}, {52, 4}, {54, 4}, {56, 4}, {62, 2}}) {
-    const Reply reply = client.ask(type, num(1, 5));
-    EXPECT_EQ(reply.type, type + 1);
-    EXPECT_EQ(reply.number(1), 5);
-    EXPECT_EQ(reply.number(error_field), kNotAllowed);
-  }
 }
 
 struct DescribeOnly final : braid::Authorizer {

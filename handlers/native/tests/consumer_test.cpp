@@ -121,8 +121,6 @@ TEST_F(Consuming, CumulativeAcksThatMakeNoSenseChangeNothing) {
   close();
   consume(kExclusive);
   EXPECT_FALSE(client.ask(kAck, num(1, 1) + num(2, 1) + id_field(3, ids[0]) + id_field(3, ids[1]) + num(8, 5)).has(4));
-  EXPECT_EQ(client.ask(kAck, num(1, 1) + num(2, 0) + id_field(3, ids[0]) + num(6, 1) + num(8, 5)).number(4),
-            kNotAllowed);
   close();
   EXPECT_EQ(values(backlog()), (Strings{"a", "b", "c"}));
 }
@@ -440,6 +438,26 @@ TEST_F(Gaps, CompactionKeepsIdsAndIndexesAndCostsNoPermits) {
   // The C++ client leaves the bits of the removed indexes set.
   consume(kExclusive);
   client.ack(thinned, num(5, 1));
+  close();
+  EXPECT_TRUE(backlog().empty());
+}
+
+TEST_F(Gaps, TheCppClientGetsAThinnedBatchThatItCanFinish) {
+  const EntryId thinned = write({"a", "b", "a"});
+  end(braid::Verdict::commit);
+  broker.advance(15s);
+  client = WireClient(broker, kCpp);
+  const Replies messages = consume(kExclusive);
+  EXPECT_EQ(values(messages), (Strings{"b", "a"}));
+  EXPECT_FALSE(messages.at(0).has(4));
+
+  // Its indexes are not the entry's, on this connection or a later one.
+  client.ack(thinned, num(5, 1));
+  close();
+  client.subscribe("t", kExclusive);
+  client.ack(thinned, num(5, 1));
+  EXPECT_EQ(values(client.flow(5)), (Strings{"b", "a"}));
+  client.ack(thinned);
   close();
   EXPECT_TRUE(backlog().empty());
 }

@@ -80,12 +80,10 @@ TEST_F(Producing, UnsupportedMessagesFailWithTheCodeThatTheirClientGivesUpOn) {
   for (const auto& [version, code] : {std::pair{kJava, kNotAllowed}, {kCpp, kChecksumError}}) {
     WireClient sender(broker, version);
     sender.open_producer("t");
-    for (const std::string& metadata : {num(19, broker.now() + 1), num(27, 2) + num(29, 0), num(22, 1) + num(23, 1)}) {
-      EXPECT_EQ(sender.publish(0, single("a", metadata)).number(3), code);
-    }
-    EXPECT_EQ(sender.publish(1, single("due", num(19, broker.now()))).type, kSendReceipt);
+    EXPECT_EQ(sender.publish(0, single("marker", num(20, 10))).number(3), code);
+    EXPECT_EQ(sender.publish(1, single("a")).type, kSendReceipt);
   }
-  EXPECT_EQ(broker.values("t"), (Strings{"due", "due"}));
+  EXPECT_EQ(broker.values("t"), (Strings{"a", "a"}));
 }
 
 TEST_F(Producing, InventedNamesDifferAndARepeatedRequestSucceeds) {

@@ -100,7 +100,7 @@ std::string send_frame(std::int64_t sequence, const std::string& message, const 
 Proto::Proto(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto key = static_cast<int>(take_varint(bytes));
-    const std::uint64_t value = take_varint(bytes);
+    const std::uint64_t value = key % 8 == 1 ? sizeof(double) : take_varint(bytes);
     if (key % 8 == 0) {
       numbers[key / 8].push_back(static_cast<std::int64_t>(value));
     } else {

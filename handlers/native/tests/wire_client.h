@@ -49,9 +49,15 @@ enum Code : int {
   kChecksumError = 9,
   kTopicNotFound = 11,
   kConsumerNotFound = 13,
+  kTopicTerminated = 15,
   kProducerBusy = 16,
   kIncompatibleSchema = 18,
+  kConsumerAssignError = 19,
+  kInvalidTxnStatus = 21,
   kNotAllowed = 22,
+  kTransactionConflict = 23,
+  kTransactionNotFound = 24,
+  kProducerFenced = 25,
 };
 enum SubscriptionType : int { kExclusive = 0, kShared = 1, kFailover = 2, kKeyShared = 3 };
 
