@@ -37,7 +37,12 @@ std::shared_ptr<Entry> with_body(const Entry& entry, Format format, SharedBytes 
 
 // Braid's own format keeps every field, and both writers take it.
 EntryPtr with_records(const Entry& entry, std::span<const Record> kept) {
-  return with_body(entry, Format::braid, records::thin_braid_batch(entry, kept), kept.size());
+  if (kept.size() < entry.batch.count) {
+    return with_body(entry, Format::braid, records::thin_braid_batch(entry, kept), kept.size());
+  }
+  BatchBuilder builder;
+  for (const Record& record : kept) builder.add(record);
+  return with_body(entry, Format::braid, builder.finish().body, kept.size());
 }
 
 struct Run {

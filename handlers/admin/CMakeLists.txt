@@ -3,11 +3,12 @@ find_package(nlohmann_json CONFIG REQUIRED)
 braid_handler(admin
   SOURCES
     backlog.cpp call.cpp cluster_routes.cpp entries.cpp failure.cpp json.cpp message_routes.cpp plugin.cpp
-    policy_routes.cpp stats_routes.cpp subscription_routes.cpp tenancy_routes.cpp topic_routes.cpp topics.cpp
-    unsupported_routes.cpp
+    policy_routes.cpp schema_routes.cpp stats_routes.cpp subscription_routes.cpp tenancy_routes.cpp topic_routes.cpp
+    topics.cpp unsupported_routes.cpp
   USES nlohmann_json::nlohmann_json)
 
-braid_test(admin SOURCES tests/tenancy_test.cpp tests/topics_test.cpp USES braid::admin braid::testkit)
+braid_test(admin SOURCES tests/schemas_test.cpp tests/tenancy_test.cpp tests/topics_test.cpp
+  USES braid::admin braid::testkit)
 
 braid_test(admin_protocols SOURCES tests/protocols_test.cpp ../tests/parties.cpp
   USES braid::admin braid::testkit ${CMAKE_DL_LIBS})

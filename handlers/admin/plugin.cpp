@@ -4,6 +4,7 @@
 
 #include "admin/call.h"
 #include "admin/routes.h"
+#include "admin/schema_routes.h"
 
 namespace braid::admin {
 namespace {
@@ -25,6 +26,7 @@ class AdminHandler final : public Handler {
     add_subscription_routes(api_);
     add_message_routes(api_);
     add_stats_routes(api_);
+    add_schema_routes(api_);
     add_unsupported_routes(api_);
   }
 

@@ -269,6 +269,13 @@ TEST_F(Bridge, ABatchIsCutWhereItsSchemaChanges) {
   }
 }
 
+TEST_F(Bridge, ABatchOfOneVersionStaysOne) {
+  put("t-value", {.text = kOne});
+  const std::vector<EntryPtr> parts = recast_for_pulsar(store(), topic, foreign({prefix(2) + "a", prefix(2) + "b"}));
+  ASSERT_EQ(parts.size(), 1U);
+  EXPECT_EQ(shown(parts[0]), "10=a 11=b ");
+}
+
 TEST_F(Bridge, ACompactedBatchKeepsItsOffsets) {
   put("t-value", {.text = kOne});
   const EntryPtr entry =

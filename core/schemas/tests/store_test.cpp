@@ -163,8 +163,7 @@ TEST_F(Store, KeepsWhatItAcknowledgedWhereverThePowerIsCut) {
 
 TEST_F(Store, RestoresEveryFieldAndNeverReusesAnId) {
   ASSERT_TRUE(add(named("key"), primitive("int")));
-  const NewSchemaVersion pair{{SchemaLanguage::opaque, "key-value", std::string("\0\xff", 2), {{"k", "key"}}},
-                              {{"a", "b"}}};
+  const NewSchemaVersion pair{{SchemaLanguage::opaque, "pair", std::string("\0\xff", 2), {{"k", "key"}}}, {{"a", "b"}}};
   ASSERT_TRUE(add(named("pair"), pair));
   const Timestamp added_at = broker.now();
   const SchemaRules rules{Compatibility::frozen, SchemaMode::read_only, false};
@@ -180,7 +179,7 @@ TEST_F(Store, RestoresEveryFieldAndNeverReusesAnId) {
   EXPECT_EQ(version->added_at, added_at);
   EXPECT_EQ(version->properties, pair.properties);
   EXPECT_EQ(version->schema->language, SchemaLanguage::opaque);
-  EXPECT_EQ(version->schema->encoding, "key-value");
+  EXPECT_EQ(version->schema->encoding, "pair");
   EXPECT_EQ(version->schema->text, pair.definition.text);
   EXPECT_EQ(version->schema->references, (std::vector<SchemaReference>{{"k", "key", 1}}));
   EXPECT_EQ(*broker.client()->schemas().own_rules(named("pair")), rules);
