@@ -37,9 +37,11 @@ func seeks() {
 
 	options := subscription(topic, pulsar.Exclusive)
 	options.StartMessageIDInclusive = true
+	first := must(client.Subscribe(options))
+	check(first.AckCumulative(take(first, 10)[9]))
+	first.Close()
 	consumer := must(client.Subscribe(options))
 	expect("the last id", place(last), place(must(consumer.GetLastMessageIDs())[0]))
-	check(consumer.AckCumulative(take(consumer, 10)[9]))
 	check(consumer.Seek(ids[2]))
 	expectNext("from an id", series(2, 10), consumer)
 

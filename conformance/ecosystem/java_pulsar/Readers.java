@@ -56,9 +56,13 @@ final class Readers {
 
   static void consumerSeeks() throws Exception {
     var history = History.write("consumer-seeks");
-    var consumer = Pulsar.consumer(history.topic()).startMessageIdInclusive().subscribe();
+    var subscription = Pulsar.consumer(history.topic()).startMessageIdInclusive();
+    // On Pulsar, a seek straight after the same consumer's acknowledgement sometimes delivers nothing.
+    try (var first = subscription.subscribe()) {
+      first.acknowledgeCumulative(Pulsar.take(first, 20).get(19));
+    }
+    var consumer = subscription.subscribe();
     Check.expect("the last id", 0, history.ids().get(19).compareTo(consumer.getLastMessageIds().get(0)));
-    consumer.acknowledgeCumulative(Pulsar.take(consumer, 20).get(19));
     consumer.seek(history.ids().get(5));
     Pulsar.expectNext("from an id", Pulsar.series(5, 20), consumer);
     consumer.seek(history.middle());
