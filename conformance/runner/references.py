@@ -57,6 +57,8 @@ PULSAR = {
     "defaultRetentionSizeInMB": -1,
     "acknowledgmentAtBatchIndexLevelEnabled": "true",
     "transactionCoordinatorEnabled": "true",
+    # With more, topics that load together race for one snapshot reader, and one of them hangs for 30 s.
+    "numTransactionReplayThreadPoolSize": 1,
     "systemTopicEnabled": "true",
     "topicLevelPoliciesEnabled": "true",
     "webSocketServiceEnabled": "true",
