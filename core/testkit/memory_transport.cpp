@@ -5,8 +5,8 @@
 
 namespace braid::testing {
 
-void MemoryTransport::open(Handler& handler) {
-  connection_ = handler.accept(*this);
+void MemoryTransport::open(const Accept& accept) {
+  connection_ = accept(*this);
   if (!connection_) close("the handler takes no connections");
 }
 

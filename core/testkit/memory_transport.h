@@ -10,11 +10,13 @@ namespace braid::testing {
 // A Transport that keeps its promises without a socket.
 class MemoryTransport final : public Transport {
  public:
+  using Accept = Callback<std::unique_ptr<Connection>(Transport&)>;
+
   MemoryTransport(Loop& loop, Endpoint advertised) : loop_(loop), advertised_(std::move(advertised)) {}
   ~MemoryTransport() override { hang_up(); }
 
   // The peer's side.
-  void open(Handler& handler);
+  void open(const Accept& accept);
   void receive(std::string_view bytes);
   std::string take_output();
   void set_congested(bool congested);

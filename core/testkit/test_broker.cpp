@@ -17,6 +17,7 @@ namespace braid::testing {
 namespace {
 
 constexpr std::string_view kTestHandler = "test";
+constexpr std::uint16_t kHttpPort = 8080;
 constexpr std::int64_t kSegmentBytes = std::int64_t{256} << 10;
 
 template <typename T>
@@ -42,10 +43,10 @@ class TestProtocol final : public Protocol {
 class TestPeer final : public Peer {
  public:
   TestPeer(sim::Simulation& simulation, std::set<MemoryTransport*>& all, Loop& loop, Endpoint advertised,
-           Handler& handler)
+           const MemoryTransport::Accept& accept)
       : simulation_(simulation), all_(all), transport_(loop, std::move(advertised)) {
     all_.insert(&transport_);
-    transport_.open(handler);
+    transport_.open(accept);
     simulation_.run();
   }
 
@@ -172,9 +173,18 @@ std::unique_ptr<Peer> TestBroker::connect(std::string_view handler) {
       std::find_if(plugins.begin(), plugins.end(), [handler](const PluginInfo* p) { return p->name == handler; });
   if (plugin == plugins.end()) throw std::runtime_error(concat("no plugin is named ", quote(handler)));
   const std::size_t shard = state_->connections++ % state_->shards.size();
+  return std::make_unique<TestPeer>(
+      state_->simulation, state_->transports, *state_->shards[shard], Endpoint{"127.0.0.1", (*plugin)->default_port},
+      [&](Transport& transport) { return state_->node->handler(shard, handler).accept(transport); });
+}
+
+std::unique_ptr<Peer> TestBroker::connect_websocket(HttpRequest request) {
+  const std::size_t shard = state_->connections++ % state_->shards.size();
+  const WebSocketRoute* route = state_->node->find_websocket_route(shard, request);
+  if (route == nullptr || (route->refuse && route->refuse(request))) return nullptr;
   return std::make_unique<TestPeer>(state_->simulation, state_->transports, *state_->shards[shard],
-                                    Endpoint{"127.0.0.1", (*plugin)->default_port},
-                                    state_->node->handler(shard, handler));
+                                    Endpoint{"127.0.0.1", kHttpPort},
+                                    [&](Transport& transport) { return route->accept(request, transport); });
 }
 
 std::unique_ptr<Client> TestBroker::client(std::size_t shard) {

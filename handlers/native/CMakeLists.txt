@@ -13,3 +13,5 @@ braid_test(native
           tests/access_modes_test.cpp tests/chunks_test.cpp tests/sharing_test.cpp tests/transactions_test.cpp
           tests/schemas_test.cpp tests/wire_client.cpp
   USES braid::native braid::testkit)
+
+add_subdirectory(websocket)

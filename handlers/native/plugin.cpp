@@ -2,6 +2,7 @@
 
 #include "native/connection.h"
 #include "native/producer_registry.h"
+#include "native/websocket/routes.h"
 
 namespace braid::native {
 namespace {
@@ -10,6 +11,7 @@ class NativeHandler final : public Handler {
  public:
   NativeHandler(Broker& broker, const Options& options) : broker_(broker), options_(options) {
     add_producer_registry(broker);
+    websocket::add_routes(broker, {options.deduplication, options.max_message_bytes});
   }
 
   std::unique_ptr<Connection> accept(Transport& transport) override {
