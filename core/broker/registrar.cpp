@@ -128,6 +128,16 @@ void Registrar::load_after(std::string key, std::shared_ptr<std::vector<TopicPtr
 
 void Registrar::create(TopicSpec spec, Use use, Creation creation, Done<TopicPtr> done) {
   const TopicName name = spec.name;
+  // A namespace's deletion cannot see a topic that is still being stored, so that one takes itself back.
+  if (!shard_.topics->find(name)) {
+    done = [this, done = std::move(done)](Result<TopicPtr> made) mutable {
+      if (!made || shard_.namespaces->contains((*made)->name.space)) return done(std::move(made));
+      remove(*made, {}, TopicRemoval::always,
+             [gone = no_such_namespace((*made)->name.space), done = std::move(done)](const Result<TopicPtr>&) {
+               done(gone);
+             });
+    };
+  }
   auto decide = [this, spec = std::move(spec), use = std::move(use),
                  creation](const TopicPtr& old) -> Result<TopicPtr> {
     if (old && creation == Creation::must_be_new) {
