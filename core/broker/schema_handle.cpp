@@ -89,9 +89,9 @@ class SchemaHandle final : public Schemas {
   }
 
   Result<std::vector<std::string>> check_at(const SchemaSubject& subject, const SchemaDefinition& definition,
-                                            Compatibility level) const override {
+                                            Compatibility level, RecordNames record_names) const override {
     if (const Status allowed = authorize(Action::describe, subject, definition); !allowed) return allowed.error();
-    return objections(subject.space, definition, catalog().versions(subject, Deleted::hidden), level);
+    return objections(subject.space, definition, catalog().versions(subject, Deleted::hidden), level, record_names);
   }
 
   Result<std::string> descriptor(const Schema& schema) const override {
@@ -131,8 +131,9 @@ class SchemaHandle final : public Schemas {
   const Catalog& catalog() const { return core_->shard().schemas->catalog(); }
 
   Result<std::vector<std::string>> objections(const std::string& space, const SchemaDefinition& definition,
-                                              const std::vector<SchemaVersionPtr>& earlier, Compatibility level) const {
-    schemas::Examiner examiner(catalog(), space);
+                                              const std::vector<SchemaVersionPtr>& earlier, Compatibility level,
+                                              RecordNames record_names = RecordNames::compared) const {
+    schemas::Examiner examiner(catalog(), space, record_names);
     const Result<schemas::Candidate> candidate = examiner.examine(definition, Deleted::hidden);
     if (!candidate) return candidate.error();
     return examiner.objections(*candidate, earlier, level);

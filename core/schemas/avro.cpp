@@ -273,7 +273,7 @@ class TypeReader {
 // The specification's schema resolution. It visits each pair of types once, nearest to the root first.
 class Resolution {
  public:
-  explicit Resolution(Budget& budget) : budget_(budget) {}
+  Resolution(Budget& budget, RecordNames record_names) : budget_(budget), record_names_(record_names) {}
 
   std::vector<std::string> run(const Type& reader, const Type& writer) {
     const std::string root = last_part(reader.name);
@@ -308,7 +308,12 @@ class Resolution {
     reasons_.push_back(concat(path.empty() ? "(root)" : path, ": ", cause...));
   }
 
-  static bool names_match(const Type& reader, const Type& writer) {
+  bool ignores_name_of(const Type& type) const {
+    return type.kind == Kind::record && record_names_ == RecordNames::ignored;
+  }
+
+  bool names_match(const Type& reader, const Type& writer) const {
+    if (ignores_name_of(reader)) return true;
     return last_part(reader.name) == last_part(writer.name) || reader.aliases.contains(writer.name);
   }
 
@@ -327,7 +332,11 @@ class Resolution {
       const auto wider = reader.index.find(name_of(kind));
       if (wider != reader.index.end() && promotes(writer.kind, kind)) return reader.parts[wider->second];
     }
-    return nullptr;
+    if (!ignores_name_of(writer)) return nullptr;
+    // Among several records, only a name says which is meant.
+    budget_.spend(reader.parts.size());
+    const auto is_match = [&](const Type* branch) { return matches(*branch); };
+    return std::ranges::count_if(reader.parts, is_match) == 1 ? *std::ranges::find_if(reader.parts, is_match) : nullptr;
   }
 
   void resolve(const Type& reader, const Type& writer) {
@@ -417,6 +426,7 @@ class Resolution {
   }
 
   Budget& budget_;
+  RecordNames record_names_;
   std::deque<Pair> pairs_;
   std::size_t current_ = 0;
   std::set<std::pair<const Type*, const Type*>> seen_;
@@ -438,7 +448,7 @@ class Avro final : public Parsed {
   }
 
   std::vector<std::string> cannot_read(const Parsed& writer, Budget& budget) const override {
-    return Resolution(budget).run(*root_, *dynamic_cast<const Avro&>(writer).root_);
+    return Resolution(budget, record_names).run(*root_, *dynamic_cast<const Avro&>(writer).root_);
   }
 
  private:

@@ -103,7 +103,7 @@ Result<Plan<SchemaVersionPtr>> plan_addition(const Catalog& catalog, const Schem
                                              const NewSchemaVersion& request, Timestamp now) {
   const SchemaRules rules = catalog.rules_in_force(subject);
   const bool importing = rules.mode == SchemaMode::import;
-  Examiner examiner(catalog, subject.space);
+  Examiner examiner(catalog, subject.space, request.record_names);
   Result<Candidate> candidate = examiner.examine(request.definition, importing ? Deleted::shown : Deleted::hidden);
   if (!candidate) return candidate.error();
   Result<std::vector<SchemaPtr>> equals = examiner.equals_of(*candidate);

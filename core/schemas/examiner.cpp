@@ -72,6 +72,7 @@ Result<std::unique_ptr<Parsed>> Examiner::parse_stored(const SchemaDefinition& d
   if (const Status collected = collect(definition, 0, imports); !collected) return collected.error();
   Result<std::unique_ptr<Parsed>> parsed =
       parse(definition.language, definition.text, imports.list, definition.encoding);
+  if (parsed) (*parsed)->record_names = record_names_;
   try {
     if (parsed) budget_.spend(imports.steps + (*parsed)->steps);
   } catch (const Error& error) {

@@ -20,7 +20,8 @@ struct Candidate {
 // Parses and compares the schemas of one namespace for one request, within one allowance of work.
 class Examiner {
  public:
-  Examiner(const Catalog& catalog, std::string space) : catalog_(catalog), space_(std::move(space)) {}
+  Examiner(const Catalog& catalog, std::string space, RecordNames record_names = RecordNames::compared)
+      : catalog_(catalog), space_(std::move(space)), record_names_(record_names) {}
 
   // `references` says whether it may refer to deleted versions.
   Result<Candidate> examine(SchemaDefinition definition, Deleted references);
@@ -42,6 +43,7 @@ class Examiner {
 
   const Catalog& catalog_;
   std::string space_;
+  RecordNames record_names_;
   Budget budget_;
 };
 

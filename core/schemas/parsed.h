@@ -47,9 +47,10 @@ class Parsed {
   // Empty but for Protobuf.
   virtual std::string descriptor() const { return {}; }
 
-  std::string text;       // For storing and showing.
-  std::string canonical;  // The same for schemas that differ only in spelling.
-  std::size_t steps = 0;  // That parsing took.
+  std::string text;                                  // For storing and showing.
+  std::string canonical;                             // The same for schemas that differ only in spelling.
+  std::size_t steps = 0;                             // That parsing took.
+  RecordNames record_names = RecordNames::compared;  // When it is the reader.
 };
 
 // Each of `imports` comes after those that it needs. Nothing else is ever read or fetched.

@@ -108,6 +108,7 @@ class KeyValue final : public Parsed {
     if (avro != nullptr && *avro == true) {
       part.kind = encoding.empty() ? "Avro" : concat("Avro as ", quote(encoding));
       part.parsed = parse_avro(source, {}, budget);
+      part.parsed->record_names = RecordNames::ignored;
     } else {
       part.kind = quote(encoding);
       part.parsed = encoding == kKeyValueEncoding ? std::make_unique<KeyValue>(source, budget, depth + 1)

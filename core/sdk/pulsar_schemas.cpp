@@ -212,6 +212,7 @@ Result<NewSchemaVersion> from_pulsar_schema(const PulsarSchema& schema) {
   Result<SchemaDefinition> definition = definition_of(schema, 0);
   if (!definition) return definition.error();
   NewSchemaVersion version{std::move(*definition), {{kDataProperty, schema.data}}};
+  version.record_names = RecordNames::ignored;
   for (const auto& [name, value] : schema.properties) version.properties[concat(kPropertyPrefix, name)] = value;
   return version;
 }
@@ -264,7 +265,8 @@ Status check_pulsar_schema(const Schemas& schemas, const SchemaSubject& subject,
                            Compatibility level) {
   const Result<NewSchemaVersion> version = from_pulsar_schema(schema);
   if (!version) return version.error();
-  const Result<std::vector<std::string>> objections = schemas.check_at(subject, version->definition, level);
+  const Result<std::vector<std::string>> objections =
+      schemas.check_at(subject, version->definition, level, version->record_names);
   if (!objections) return objections.error();
   std::string causes;
   for (const std::string& cause : *objections) causes += concat(causes.empty() ? "" : "; ", cause);

@@ -38,6 +38,9 @@ enum class Compatibility : std::uint8_t {
   frozen,  // There can be no second version.
 };
 
+// Whether an Avro record can be read as one of another name. The specification says no, and Pulsar says yes.
+enum class RecordNames : std::uint8_t { compared, ignored };
+
 enum class SchemaMode : std::uint8_t {
   read_write,
   read_only,
@@ -113,6 +116,7 @@ struct NewSchemaVersion {
   std::optional<Compatibility> compatibility;  // In place of the subject's.
   std::optional<SchemaId> id;                  // Needed in import mode, and refused in any other.
   std::optional<std::int32_t> number;          // Outside import mode, it must be the next.
+  RecordNames record_names = RecordNames::compared;
 };
 
 enum class Deleted : std::uint8_t { hidden, shown };
@@ -152,7 +156,7 @@ class Schemas {
                                                  std::optional<std::int32_t> against) const = 0;
   // The same for all of them at `level`, whatever the subject's rules say.
   virtual Result<std::vector<std::string>> check_at(const SchemaSubject& subject, const SchemaDefinition& definition,
-                                                    Compatibility level) const = 0;
+                                                    Compatibility level, RecordNames record_names) const = 0;
   // A Protobuf schema's FileDescriptorProto, in base64.
   virtual Result<std::string> descriptor(const Schema& schema) const = 0;
 

@@ -123,6 +123,23 @@ TEST_F(PulsarSchemas, TheLevelIsFullUnlessTheNamespaceOrSubjectHasOne) {
   EXPECT_TRUE(add({"", Type::avro, kTwo}).is(Errc::conflict));
 }
 
+TEST_F(PulsarSchemas, ARecordMayChangeItsNameButNotThroughTheRegistry) {
+  const auto named = [](char name, const char* type = "int") {
+    return as_json(concat("{'type':'record','name':'", name, "','fields':[{'name':'a','type':['null',{'type':'record',",
+                          "'name':'In", name, "','fields':[{'name':'b','type':'", type, "'}]}]}]}"));
+  };
+  EXPECT_EQ(outcome({"", Type::avro, named('A')}), "0");
+  EXPECT_FALSE(store().check(kSubject, {.text = named('B')}, {})->empty());
+  EXPECT_TRUE(check_pulsar_schema(store(), kSubject, {"", Type::avro, named('B')}, Compatibility::backward));
+  EXPECT_EQ(outcome({"", Type::avro, named('B')}), "1");
+  EXPECT_HAS(outcome({"", Type::avro, named('C', "string")}), "C.a.b");
+
+  set_level("t-value", Compatibility::none);
+  EXPECT_EQ(outcome(pair_of("STRING", named('A'))), "2");
+  set_level("t-value", Compatibility::full);
+  EXPECT_EQ(outcome(pair_of("STRING", named('B'))), "3");
+}
+
 TEST_F(PulsarSchemas, AKeyAndAValueAreComparedApart) {
   EXPECT_EQ(outcome(pair_of("STRING", kOne)), "0");
   EXPECT_EQ(outcome(pair_of("STRING", concat(' ', kOne))), "0");
