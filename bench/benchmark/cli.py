@@ -10,12 +10,12 @@ from pathlib import Path
 from brokers import mosquitto, rabbitmq
 from brokers.process import LaunchError
 
-from . import fleets, machine, report
+from . import delays, fleets, machine, report
 from .measure import Bench, LoadError
 from .workloads import BACKLOG_MESSAGES, BACKLOG_ROW, IDLE_CASES, MOSQUITTO, RABBITMQ, WORKLOADS, Peer
 
 ROOT = Path(__file__).resolve().parents[2]
-ROWS = [*(workload.name for workload in WORKLOADS), *(case.name for case in IDLE_CASES), BACKLOG_ROW, *fleets.ROWS]
+ROWS = [*(each.name for each in WORKLOADS), *(each.name for each in IDLE_CASES), BACKLOG_ROW, delays.ROW, *fleets.ROWS]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,6 +76,8 @@ def run(arguments: argparse.Namespace) -> str:
     )
     if BACKLOG_ROW in arguments.rows:
         text += "\n\n" + report.backlog_table(bench.backlog(BACKLOG_MESSAGES))
+    if delays.ROW in arguments.rows:
+        text += "\n\n" + delays.delay_table(bench)
     if not arguments.rows.isdisjoint(fleets.ROWS):
         text += "\n\n" + fleets.fleet_table(bench, arguments.rows)
     return text
