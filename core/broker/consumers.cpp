@@ -95,7 +95,7 @@ class TopicConsumer final : public ConsumerHandle {
 
   void join_up_to(std::size_t sources, const std::optional<SubscriptionOptions>& create, Done<> done) {
     Join all(std::move(done));
-    const PartitionIndex span = subscription_.partition ? 0 : subscription_.topic->partitions;
+    const PartitionIndex span = subscription_.partition && !create ? 0 : subscription_.topic->partitions;
     // One that was closed has already left, and would stay a member of whatever it joined now.
     while (!stopped() && source_count() < sources) {
       auto on_joined = [learn = lifetime().guard([this](Persistence found) { persistence_ = found; }),

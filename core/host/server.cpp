@@ -111,7 +111,9 @@ Status Server::start_node(Plan& plan) {
   node_ = broker::Node::create(plan.broker, std::move(shard_loops), *storage_, std::move(plan.protocols), nullptr);
   for (std::size_t i = 0; i < listeners_.size(); ++i) {
     const ListenerPlan& listener = plan.listeners[i];
-    node_->advertise(listener.protocol, {advertised_by(listener, listeners_[i]->local()), listener.tls != nullptr});
+    const AdvertisedListener advertised{advertised_by(listener, listeners_[i]->local()), listener.tls != nullptr};
+    node_->advertise(listener.protocol, advertised);
+    if (listener.name != listener.protocol) node_->advertise(listener.name, advertised);
   }
   for (std::size_t i = 0; i < shards_.size(); ++i) shards_[i]->loop().start(concat("braid-shard-", i));
   Status started = complete(first_loop(), [this](Done<> done) { node_->start(std::move(done)); });

@@ -148,11 +148,15 @@ void ProducerSession::send(const Fields& command, std::string_view message) {
   if (state_ != State::open) return;
   if (link_.broker.loop().now() != refreshed_at_) refresh();
   const std::uint64_t sequence = command.number(field::Send::kSequence);
+  // A client may resend what was damaged on the way. Storing a later message first would make that a repeat.
+  if (const auto damaged = std::exchange(damaged_, std::nullopt); damaged && sequence > *damaged)
+    return begin_closing();
   const Receipts::Place place = receipts_.reserve(sequence, command.number(field::Send::kHighestSequence, 0));
   Result<Batch> batch = accept_pulsar_message(copy_of(message));
-  if (!batch) return reject(place, batch.error());
+  if (batch.is(Errc::corrupt)) return on_damaged(place, sequence, batch.error());
+  if (!batch) return receipts_.refuse(place, batch.error());
   const Fields metadata(pulsar_metadata_of(batch->body.view()));
-  if (metadata.has_number(F::kMarker)) return reject(place, unsupported("replication markers"));
+  if (metadata.has_number(F::kMarker)) return receipts_.refuse(place, unsupported("replication markers"));
   if (static_cast<std::int32_t>(metadata.number(F::kChunks, 1)) <= 1)
     return store(command, metadata, place, {std::move(*batch)});
 
@@ -166,14 +170,14 @@ void ProducerSession::send(const Fields& command, std::string_view message) {
   }
 }
 
-void ProducerSession::reject(Receipts::Place place, const Error& error) {
-  // A client may resend what was damaged on the way. Storing later messages first would make that a repeat.
-  if (error.code == Errc::corrupt && chunks_ && !chunks_->empty()) {
+void ProducerSession::on_damaged(Receipts::Place place, std::uint64_t sequence, const Error& error) {
+  // Nothing says whose chunk it was, so the client must send them all again.
+  if (chunks_ && !chunks_->empty()) {
     receipts_.abandon(std::nullopt);
     return begin_closing();
   }
   receipts_.refuse(place, error);
-  if (error.code == Errc::corrupt && deduplicates_) begin_closing();
+  if (deduplicates_) damaged_ = sequence;
 }
 
 void ProducerSession::store(const Fields& command, const Fields& metadata, Receipts::Place place,

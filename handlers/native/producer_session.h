@@ -38,7 +38,7 @@ class ProducerSession {
 
   // Takes in changes to the topic and its policy.
   void refresh();
-  void reject(Receipts::Place place, const Error& error);
+  void on_damaged(Receipts::Place place, std::uint64_t sequence, const Error& error);
   void store(const Fields& command, const Fields& metadata, Receipts::Place place, ChunkCollector::Whole message);
   void on_appended(Receipts::Place place, const Result<Appended>& appended);
   void on_displaced();
@@ -59,6 +59,7 @@ class ProducerSession {
   bool deduplicates_ = false;
   Timestamp refreshed_at_ = 0;
   std::int64_t stored_sequence_ = -1;  // When it opened.
+  std::optional<std::uint64_t> damaged_;
   std::unique_ptr<ProducerClaim> claim_;
   std::unique_ptr<Producer> producer_;
   std::int64_t appending_ = 0;

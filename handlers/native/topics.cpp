@@ -42,7 +42,16 @@ void answer_lookup(Link& link, const Fields& command) {
   const std::uint64_t request = command.number(field::Lookup::kRequest);
   const Result<TopicName> name = parse_pulsar_name(command.text(field::Lookup::kTopic), kDefaultNamespace);
   if (!name) return link.replies.lookup(request, name.error());
-  const Endpoint& endpoint = link.transport.advertised();
+  Endpoint endpoint = link.transport.advertised();
+  if (const std::string_view label = command.text_or_empty(field::Lookup::kListener); !label.empty()) {
+    const std::vector<AdvertisedListener> named = link.broker.listeners(concat("native.", label));
+    if (named.empty()) {
+      return link.replies.lookup(
+          request, Error{Errc::invalid_argument, concat("native.listeners has no listener ", quote(label))});
+    }
+    if (!named.front().endpoint.host.empty()) endpoint.host = named.front().endpoint.host;
+    endpoint.port = named.front().endpoint.port;
+  }
   const bool is_ipv6 = endpoint.host.find(':') != std::string::npos;
   link.replies.lookup(request, concat(is_ipv6 ? concat('[', endpoint.host, ']') : endpoint.host, ':', endpoint.port));
 }

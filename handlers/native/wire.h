@@ -143,7 +143,7 @@ struct TransactionResponse {
 };
 
 struct Lookup {
-  enum : FieldNumber { kTopic = 1, kRequest = 2 };
+  enum : FieldNumber { kTopic = 1, kRequest = 2, kListener = 7 };
 };
 struct LookupResponse {
   enum : FieldNumber {

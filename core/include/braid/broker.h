@@ -49,7 +49,7 @@ class Broker {
   // The setting HANDLER.namespace.
   virtual const std::string& default_namespace() const = 0;
   virtual TopicDefaults topic_defaults() const = 0;
-  // Of any handler, or of "http". Empty if it is not loaded.
+  // All those of a handler or of "http", or the one called "HANDLER.LABEL". Empty if there are none.
   virtual std::vector<AdvertisedListener> listeners(std::string_view handler) const = 0;
 
   // True while less than `storage.min_free` is left, when publishers should be held back. Cheap to ask.

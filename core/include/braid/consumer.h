@@ -132,7 +132,7 @@ struct ConsumerOptions {
   bool keeps_key_order = true;  // Otherwise a slot that changes hands does not wait.
   bool delays = false;          // As SubscriptionRules::delays, unless other rules forbid it.
   bool compacted = false;       // What the partition's compacted view leaves out counts as acknowledged.
-  // Creates the subscription if it is missing; without this, that is not_found.
+  // Creates the subscription if it is missing (else not_found). One in partition 0 spreads to partitions added later.
   std::optional<SubscriptionOptions> create;
 
   // Records within the credit, oldest first per partition. The handler may move from them. Not

@@ -139,6 +139,10 @@ TEST_F(Topics, LookupNamesTheAdvertisedAddress) {
   EXPECT_EQ(reply.numbers, (std::map<int, Numbers>{{3, {1}}, {4, {5}}, {5, {1}}}));
 }
 
+TEST_F(Topics, LookupRefusesAListenerThatIsNotConfigured) {
+  EXPECT_EQ(client.ask(kLookup, str(1, full("t")) + num(2, 5) + str(7, "outside")).number(6), kNotAllowed);
+}
+
 TEST_F(Topics, MetadataCountsPartitionsOfPartitionedTopicsOnly) {
   create_partitioned("one", 1);
   create_partitioned("three", 3);
@@ -165,6 +169,20 @@ TEST_F(Topics, APartitionIsAddressedByItsName) {
   EXPECT_EQ(broker.values("t", 2), Strings{"a"});
   client.subscribe("t-partition-2", kExclusive);
   EXPECT_EQ(Proto(client.flow(1).at(0).text(2)).number(3), 2);
+}
+
+TEST_F(Topics, ASubscriptionIsInNewPartitionsBeforeItsConsumersAre) {
+  create_partitioned("t", 1);
+  client.subscribe("t-partition-0", kShared);
+  const auto admin = broker.client();
+  const braid::TopicPtr topic = *admin->find_topic(braid::TopicName{"public/default", "t"});
+  ASSERT_TRUE(
+      broker.wait<braid::TopicPtr>([&](auto done) { admin->alter_topic(topic, {.partitions = 2}, std::move(done)); }));
+  client.open_producer("t-partition-1");
+  client.publish(0, single("a"));
+  WireClient late(broker);
+  late.subscribe("t-partition-1", kShared, num(13, 0));
+  EXPECT_EQ(values(late.flow(1)), Strings{"a"});
 }
 
 TEST_F(Topics, TheListNamesEachPartition) {
