@@ -23,7 +23,7 @@ TEST_F(Connecting, ServesASessionWhereverItsBytesAreSplit) {
     const std::string received = peer->take_received();
     EXPECT_EQ(received.substr(8, 3), from_hex("0803 1a"));
     // Version 20, 16 MiB, and partitioned metadata without creation.
-    EXPECT_TRUE(received.ends_with(from_hex("1014 1880808008 22022801") + from_hex(kPong)));
+    EXPECT_TRUE(received.ends_with(from_hex("1014 1880808008 220420012801") + from_hex(kPong)));
   }
 }
 
