@@ -88,20 +88,27 @@ def kafka_to_pulsar(client: Any) -> None:
     expect("the records", MIXED_AS_NEW, [message.value() for message in messages])
     expect("their versions", [0, 0, 1, 0, 1], [int.from_bytes(each.schema_version().encode()) for each in messages])
     expect("their entries", 1, len({message.message_id().entry_id() for message in messages}))
-    for message in messages:
+    for message in messages[:2]:
         consumer.acknowledge(message)
     consumer.close()
 
-    client.create_producer(TOPIC, schema=avro(NEW)).send({"name": "f", "age": 6})
-    expect("the next record", {"name": "f"}, receive(subscribe(client, avro(OLD)), 1)[0].value())
+    rest = [message.value() for message in receive(subscribe(client, avro(OLD)), 3)]
+    expect("what the older schema reads of the rest", [{"name": name} for name in "cde"], rest)
 
 
 def shared_subscription(client: Any) -> None:
     produce_mixed()
     for kind in (pulsar.ConsumerType.Shared, pulsar.ConsumerType.KeyShared):
-        messages = receive(subscribe(client, avro(NEW), kind.name, consumer_type=kind), len(MIXED))
+        consumer = subscribe(client, avro(NEW), kind.name, consumer_type=kind)
+        messages = receive(consumer, len(MIXED))
         values = sorted((message.value() for message in messages), key=lambda value: value["name"])
         expect(f"the records of {kind.name}", MIXED_AS_NEW, values)
+        for message in messages:
+            if message.value()["name"] != "e":
+                consumer.acknowledge(message)
+        consumer.close()
+        again = receive(subscribe(client, avro(NEW), kind.name, consumer_type=kind), 1)[0]
+        expect(f"what {kind.name} sends again", MIXED[-1], again.value())
 
 
 def pulsar_to_kafka(client: Any) -> None:
