@@ -49,7 +49,7 @@ class Inliner {
       if (!loaded_.insert(reference.name).second) continue;
       const Result<SchemaVersionPtr> target =
           schemas_.version({space_, reference.subject}, reference.version, Deleted::shown);
-      if (!target) throw target.error();
+      if (!target) throw Error{target.error().code, target.error().message};
       load(*(*target)->schema);
     }
     extract(documents_.emplace_back(Json::parse(schema.text)), "");
