@@ -60,7 +60,7 @@ struct Call::Pieces {
   std::size_t completed = 0;
 };
 
-void Call::start(Route route) {
+void Call::start(const Route& route) {
   Done<Identity> authenticated = on_result<Identity>([this, route](Result<Identity> identity) {
     if (!identity) fail(HttpStatus::unauthorized, identity.error().message);
     check_origin();
@@ -160,20 +160,20 @@ void Call::send(HttpResponse response) {
   on_answered_();
 }
 
-void Api::route(std::string method, const std::string& path, Call::Route serve) {
+void Api::route(std::string method, const std::string& path, const Call::Route& serve) {
   route_from_root(std::move(method), "/admin/v2" + path, serve);
 }
 
-void Api::topic_route(const std::string& method, const std::string& path, Call::Route serve) {
+void Api::topic_route(const std::string& method, const std::string& path, const Call::Route& serve) {
   route(method, "/persistent/{tenant}/{namespace}/{topic}" + path, serve);
   route(method, "/non-persistent/{tenant}/{namespace}/{topic}" + path, serve);
 }
 
-void Api::namespace_route(std::string method, const std::string& path, Call::Route serve) {
+void Api::namespace_route(std::string method, const std::string& path, const Call::Route& serve) {
   route(std::move(method), "/namespaces/{tenant}/{namespace}" + path, serve);
 }
 
-void Api::route_from_root(std::string method, std::string path, Call::Route serve) {
+void Api::route_from_root(std::string method, std::string path, const Call::Route& serve) {
   broker_.add_http_route(std::move(method), std::move(path), [this, serve](HttpRequest request, HttpRespond respond) {
     decode_names(request);
     const auto slot = calls_.emplace(calls_.end());

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -17,7 +18,7 @@ namespace braid::admin {
 // throw a Failure. None of them runs once there is an answer, so they may capture the call by reference.
 class Call {
  public:
-  using Route = void (*)(Call&);
+  using Route = std::function<void(Call&)>;
 
   // `on_answered` may not destroy it at once.
   Call(Broker& broker, HttpRequest request, HttpRespond respond, Task on_answered)
@@ -26,7 +27,7 @@ class Call {
         respond_(std::move(respond)),
         on_answered_(std::move(on_answered)) {}
 
-  void start(Route route);
+  void start(const Route& route);
 
   Broker& broker() const { return broker_; }
   // Acts as the user who asks.
@@ -112,12 +113,12 @@ class Api {
   explicit Api(Broker& broker) : broker_(broker) {}
 
   // `path` follows /admin/v2.
-  void route(std::string method, const std::string& path, Call::Route serve);
+  void route(std::string method, const std::string& path, const Call::Route& serve);
   // `path` follows /admin/v2/SCHEME/{tenant}/{namespace}/{topic}, for both schemes.
-  void topic_route(const std::string& method, const std::string& path, Call::Route serve);
+  void topic_route(const std::string& method, const std::string& path, const Call::Route& serve);
   // `path` follows /admin/v2/namespaces/{tenant}/{namespace}.
-  void namespace_route(std::string method, const std::string& path, Call::Route serve);
-  void route_from_root(std::string method, std::string path, Call::Route serve);
+  void namespace_route(std::string method, const std::string& path, const Call::Route& serve);
+  void route_from_root(std::string method, std::string path, const Call::Route& serve);
 
  private:
   Broker& broker_;

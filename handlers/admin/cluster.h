@@ -5,7 +5,7 @@
 
 #include "admin/call.h"
 
-// The one cluster and the one broker that Pulsar's tools see.
+// This broker and its cluster, as Pulsar's tools see them.
 namespace braid::admin {
 
 inline constexpr std::string_view kCluster = "standalone";

@@ -1,4 +1,5 @@
 #include "admin/cluster.h"
+#include "admin/cluster_book.h"
 #include "admin/routes.h"
 
 namespace braid::admin {
@@ -6,6 +7,8 @@ namespace {
 
 constexpr std::string_view kNativeHandler = "native";
 constexpr std::string_view kHttp = "http";
+constexpr std::size_t kMaxClusters = 1000;
+constexpr std::size_t kMaxClusterBytes = std::size_t{16} << 10;
 
 std::string host_header(const Call& call) {
   const auto found = call.request().headers.find("host");
@@ -36,26 +39,71 @@ std::optional<std::string> url_of(const Call& call, std::string_view handler, bo
   return concat(tls ? "pulsar+ssl://" : "pulsar://", *address);
 }
 
-void check_cluster(const Call& call) {
-  const std::string& name = call.parameter("cluster");
-  if (name != kCluster) fail(HttpStatus::not_found, "cluster ", quote(name), " does not exist");
+[[noreturn]] void no_such_cluster(const Call& call) {
+  fail(HttpStatus::not_found, "cluster ", quote(call.parameter("cluster")), " does not exist");
 }
 
-void describe_cluster(Call& call) {
-  check_cluster(call);
+Status authorize(const Call& call, Action action, std::string_view cluster) {
+  return call.client().authorize(action, {"cluster", {}, cluster});
+}
+
+void list_clusters(Call& call, const ClusterBook& book) {
+  Json names = Json::list().push(kCluster);
+  for (const auto& [name, description] : book.all()) {
+    if (authorize(call, Action::describe, name)) names.push(name);
+  }
+  call.answer(names);
+}
+
+void describe_cluster(Call& call, const ClusterBook& book) {
+  const std::string& name = call.parameter("cluster");
+  if (name != kCluster) {
+    require(authorize(call, Action::describe, name));
+    if (!book.all().contains(name)) no_such_cluster(call);
+    return call.send({.body = book.all().at(name)});
+  }
   call.answer(Json::object({{"serviceUrl", url_of(call, kHttp, false)},
                             {"serviceUrlTls", url_of(call, kHttp, true)},
                             {"brokerServiceUrl", url_of(call, kNativeHandler, false)},
                             {"brokerServiceUrlTls", url_of(call, kNativeHandler, true)}}));
 }
 
-void create_cluster(Call& call) {
-  if (call.parameter("cluster") == kCluster) fail(HttpStatus::conflict, "cluster ", quote(kCluster), " already exists");
-  fail(HttpStatus::not_implemented, "unsupported: Braid is the one cluster ", quote(kCluster), ", and knows no others");
+// Only the addresses: the rest says how to log in there, and holds secrets.
+std::string description_in(const JsonInput& body) {
+  Json description = Json::object();
+  for (const char* name : {"serviceUrl", "serviceUrlTls", "brokerServiceUrl", "brokerServiceUrlTls"}) {
+    if (const auto url = body.find(name)) description.add(name, url->text());
+  }
+  if (description.text().size() <= kMaxClusterBytes) return description.text();
+  fail(HttpStatus::precondition_failed, "a cluster's URLs may have ", kMaxClusterBytes, " bytes together");
+}
+
+void create_cluster(Call& call, ClusterBook& book) {
+  const std::string& name = call.parameter("cluster");
+  require(authorize(call, Action::admin, name));
+  if (name == kCluster || book.all().contains(name)) {
+    fail(HttpStatus::conflict, "cluster ", quote(name), " already exists");
+  }
+  if (!is_namespace_name(name + "/x")) fail(HttpStatus::precondition_failed, quote(name), " is no name for a cluster");
+  if (book.all().size() >= kMaxClusters)
+    fail(HttpStatus::precondition_failed, "there can be ", kMaxClusters, " clusters");
+  book.replace(name, std::nullopt, description_in(call.body()), call.then_finish());
+}
+
+void update_or_delete_cluster(Call& call, ClusterBook& book) {
+  const std::string& name = call.parameter("cluster");
+  require(authorize(call, Action::admin, name));
+  if (name == kCluster) fail(HttpStatus::precondition_failed, "this broker's own cluster follows its settings");
+  if (!book.all().contains(name)) no_such_cluster(call);
+  std::optional<std::string> after;
+  if (call.request().method == "POST") after = description_in(call.body());
+  book.replace(name, book.all().at(name), std::move(after), call.then_finish());
 }
 
 void list_brokers(Call& call) {
-  if (call.has("cluster")) check_cluster(call);
+  if (call.has("cluster") && call.parameter("cluster") != kCluster) {
+    fail(HttpStatus::not_found, "only the brokers of ", quote(kCluster), " are known");
+  }
   call.answer(Json::list().push(broker_id(call)));
 }
 
@@ -88,15 +136,18 @@ std::string broker_id(const Call& call) {
 void check_clusters(const JsonInput& clusters) {
   for (const std::string& name : clusters.texts()) {
     if (name == kCluster) continue;
-    fail(HttpStatus::precondition_failed, "cluster ", quote(name), " does not exist; the only one is ",
-         quote(kCluster));
+    fail(HttpStatus::precondition_failed, "cluster ", quote(name),
+         " cannot be used; Braid does not replicate, and is the cluster ", quote(kCluster));
   }
 }
 
-void add_cluster_routes(Api& api) {
-  api.route("GET", "/clusters", [](Call& call) { call.answer(Json::list().push(kCluster)); });
-  api.route("GET", "/clusters/{cluster}", describe_cluster);
-  api.route("PUT", "/clusters/{cluster}", create_cluster);
+void add_cluster_routes(Api& api, ClusterBook& book) {
+  api.route("GET", "/clusters", [&book](Call& call) { list_clusters(call, book); });
+  api.route("GET", "/clusters/{cluster}", [&book](Call& call) { describe_cluster(call, book); });
+  api.route("PUT", "/clusters/{cluster}", [&book](Call& call) { create_cluster(call, book); });
+  for (const char* method : {"POST", "DELETE"}) {
+    api.route(method, "/clusters/{cluster}", [&book](Call& call) { update_or_delete_cluster(call, book); });
+  }
   api.route("GET", "/brokers", list_brokers);
   api.route("GET", "/brokers/leaderBroker", describe_leader);
   api.route("GET", "/brokers/ready", [](Call& call) { call.send({.content_type = "text/plain", .body = "ok"}); });

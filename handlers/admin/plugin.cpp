@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "admin/call.h"
+#include "admin/cluster_book.h"
 #include "admin/routes.h"
 #include "admin/schema_routes.h"
 
@@ -16,10 +17,10 @@ void report_health(const HttpRequest& /*request*/, HttpRespond respond) {
 
 class AdminHandler final : public Handler {
  public:
-  explicit AdminHandler(Broker& broker) : api_(broker) {
+  explicit AdminHandler(Broker& broker) : clusters_(broker), api_(broker) {
     broker.add_http_route("GET", "/admin/v2/brokers/health", report_health);
     broker.add_http_route("GET", "/health", report_health);
-    add_cluster_routes(api_);
+    add_cluster_routes(api_, clusters_);
     add_tenancy_routes(api_);
     add_policy_routes(api_);
     add_topic_routes(api_);
@@ -31,6 +32,7 @@ class AdminHandler final : public Handler {
   }
 
  private:
+  ClusterBook clusters_;
   Api api_;
 };
 

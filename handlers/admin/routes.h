@@ -3,9 +3,10 @@
 namespace braid::admin {
 
 class Api;
+class ClusterBook;
 
 // Clusters, brokers and lookups.
-void add_cluster_routes(Api& api);
+void add_cluster_routes(Api& api, ClusterBook& book);
 // Tenants and namespaces.
 void add_tenancy_routes(Api& api);
 void add_policy_routes(Api& api);

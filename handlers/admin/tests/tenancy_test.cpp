@@ -33,6 +33,18 @@ TEST_F(Admin, TenantsAndNamespacesSurviveAPowerCutAndSoDoesTheirDeletion) {
   EXPECT_EQ(status("GET", "tenants/acme"), 404);
 }
 
+TEST_F(Admin, AnotherClusterIsKeptWithoutItsSecretsAndNothingCanUseIt) {
+  change("PUT", "clusters/west", R"({"serviceUrl":"http://a"})");
+  EXPECT_EQ(status("PUT", "clusters/west"), 409);
+  change("POST", "clusters/west", R"({"serviceUrl":"http://b","authenticationParameters":"secret"})");
+  broker.cut_power();
+  EXPECT_EQ(get("clusters"), R"(["standalone","west"])");
+  EXPECT_EQ(get("clusters/west"), R"({"serviceUrl":"http://b"})");
+  EXPECT_EQ(status("POST", "namespaces/public/default/replication", R"(["standalone","west"])"), 412);
+  change("DELETE", "clusters/west");
+  EXPECT_EQ(status("GET", "clusters/west"), 404);
+}
+
 TEST_F(Admin, ANamespaceWithTopicsGoesOnlyByForceAndTakesItsSchemasAlong) {
   change("PUT", "namespaces/public/a");
   change("PUT", "namespaces/public/ab");
@@ -150,7 +162,7 @@ TEST_F(Admin, BadInputIsRefusedWithItsCause) {
            {"POST", "namespaces/public/default/backlogQuota", "{}", 501, "unsupported"},
            {"POST", kOrders + "/permissions/bob", R"(["consume"])", 501, "unsupported"},
            {"PUT", "clusters/standalone", "{}", 409, "exists"},
-           {"PUT", "clusters/west", "{}", 501, "unsupported"}}) {
+           {"DELETE", "clusters/standalone", "", 412, "own cluster"}}) {
     const HttpResponse response = call(bad.method, bad.target, bad.body);
     EXPECT_EQ(response.status, bad.status) << bad.target << ": " << response.body;
     EXPECT_NE(response.body.find(bad.cause), std::string::npos) << response.body;
@@ -196,6 +208,7 @@ TEST_F(AdminAccess, WhoMayOnlyLookNeitherChangesNorReads) {
   EXPECT_EQ(as_guest("GET", kOrders + "/stats"), 200);
   for (const auto& [method, target] :
        std::vector<std::pair<std::string, std::string>>{{"PUT", "tenants/new"},
+                                                        {"PUT", "clusters/west"},
                                                         {"POST", "tenants/acme"},
                                                         {"DELETE", "tenants/acme"},
                                                         {"PUT", "namespaces/public/b"},
