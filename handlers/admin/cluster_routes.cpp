@@ -112,11 +112,23 @@ void describe_leader(Call& call) {
   call.answer(Json::object({{"serviceUrl", plain ? plain : url_of(call, kHttp, true)}, {"brokerId", broker_id(call)}}));
 }
 
+// A client may ask for one of the native handler's further listeners by its label.
+std::string listener_wanted(const Call& call) {
+  const auto header = call.request().headers.find("x-pulsar-listenername");
+  std::string label = call.query("listenerName").value_or("");
+  if (label.empty() && header != call.request().headers.end()) label = header->second;
+  if (label.empty()) return std::string(kNativeHandler);
+  std::string name = concat(kNativeHandler, '.', label);
+  if (call.broker().listeners(name).empty()) fail(HttpStatus::bad_request, "there is no listener ", quote(name));
+  return name;
+}
+
 void look_up(Call& call) {
   const Result<PulsarTopic> found = find_pulsar_topic(call.client(), call.topic_name());
   if (!found.is(Errc::not_found) || !call.broker().topic_defaults().made_by_use) require(found);
-  const std::optional<std::string> plain = url_of(call, kNativeHandler, false);
-  const std::optional<std::string> secure = url_of(call, kNativeHandler, true);
+  const std::string listener = listener_wanted(call);
+  const std::optional<std::string> plain = url_of(call, listener, false);
+  const std::optional<std::string> secure = url_of(call, listener, true);
   if (!plain && !secure) fail(HttpStatus::unavailable, "the handler \"native\" is not loaded");
   // The C++ client refuses an answer that lacks either kind of URL.
   call.answer(Json::object({{"brokerUrl", plain.value_or("")},

@@ -100,6 +100,7 @@ TEST_F(AllProtocols, AVhostGoesWithItsNamespace) {
 
 TEST_F(AllProtocols, ALookupNamesTheNativeListener) {
   EXPECT_EQ(member(get("/lookup/v2/topic/" + kOrders), {"brokerUrl"}), R"("pulsar://127.0.0.1:6650")");
+  EXPECT_EQ(status("GET", concat("/lookup/v2/topic/", kOrders, "?listenerName=none")), 400);
   EXPECT_EQ(status("GET", "/lookup/v2/topic/persistent/no/where/orders"), 404);
 }
 
