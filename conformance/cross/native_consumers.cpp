@@ -34,6 +34,7 @@ void produce_mixed(const std::string& topic, int rounds, std::map<std::string, T
 Texts left_over(native::Client& client, const std::string& topic) {
   native::Consumer auditor(client, topic, "s", kKeyShared);
   std::vector<kafka::Record> ends;
+  ends.reserve(kKeys);
   for (int key = 0; key < kKeys; ++key) ends.push_back({"end", concat("key", key)});
   kafka::Producer().produce(topic, ends);
   Texts left;
@@ -83,13 +84,22 @@ CASE(NativeKeyShared, SplitsAKafkaBatchOfMixedKeys, kSplitRule) {
 CASE(NativeKeyShared, BringsBackOnlyTheUnacknowledgedRecordsOfABatch, kSplitRule) {
   const std::string topic = kafka::fresh_topic();
   native::Client client;
-  native::Consumer first(client, topic, "s", kKeyShared);
+  // A lone consumer would get the batch whole, and the client's defaults acknowledge only a whole one.
+  std::deque<native::Consumer> consumers;
+  for (int count = 0; count < 2; ++count) consumers.emplace_back(client, topic, "s", kKeyShared);
   std::map<std::string, Texts> sent;
   produce_mixed(topic, 3, sent);
-  std::vector<native::Message> messages = first.take(3UL * kKeys);
-  std::erase_if(messages, [](const native::Message& message) { return message.key == "key7"; });
-  first.acknowledge(messages);
-  first.close();
+  std::size_t count = 0;
+  wait_until("every record", [&] {
+    for (native::Consumer& consumer : consumers) {
+      std::vector<native::Message> messages = consumer.poll(1000, Millis{20});
+      count += messages.size();
+      std::erase_if(messages, [](const native::Message& message) { return message.key == "key7"; });
+      consumer.acknowledge(messages);
+    }
+    return count >= 3UL * kKeys;
+  });
+  consumers.clear();
   EXPECT_EQ(left_over(client, topic), sent["key7"]);
 }
 

@@ -105,7 +105,7 @@ CASE(Restart, KeepsAHundredThousandHolesExactly, "docs/native.md: an acknowledge
   Session before;
   before.open_producer();
   Session consumer(before.topic);
-  consumer.subscribe(1, {.permits = 2 * kHoles});
+  consumer.subscribe(1, {.permits = 3 * kHoles});
   Ids holes;
   while (holes.size() < kHoles) {
     std::string sends;
@@ -119,8 +119,14 @@ CASE(Restart, KeepsAHundredThousandHolesExactly, "docs/native.md: an acknowledge
     for (int count = 0; count < kWindow; ++count) consumer.next(kMessage);
     consumer.acknowledge(1, kIndividual, acknowledged);
   }
+  // A broker that stores its state only now and then loses the last of these.
+  for (const Id& id : {before.send("a"), before.send("b"), before.send("c")}) {
+    ASSERT_EQ(consumer.receive(), id);
+    consumer.acknowledge(1, kIndividual, id);
+  }
   restart_broker();
   Session after(before.topic);
+  ASSERT_EQ(admin_value(path_of(after.topic) + "/stats", "/subscriptions/s/msgBacklog"), std::to_string(kHoles));
   const Ids left = unacknowledged(after);
   ASSERT_EQ(left.size(), kHoles);
   EXPECT_TRUE(left == holes);

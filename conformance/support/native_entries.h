@@ -68,6 +68,7 @@ inline std::vector<Entry> chunks_of(const std::string& value, std::size_t count,
   const std::string whole = concat(number_field(9, value.size()), bytes_field(26, uuid), number_field(27, count),
                                    number_field(28, value.size()));
   std::vector<Entry> chunks;
+  chunks.reserve(count);
   for (std::size_t index = 0; index < count; ++index) {
     chunks.push_back({.value = value.substr(index * size, size),
                       .metadata = whole + number_field(29, index),
