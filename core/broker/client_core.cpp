@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "braid/operations.h"
 #include "braid/text.h"
 #include "broker/subject_mapping.h"
 #include "broker/topic_directory.h"
@@ -47,7 +46,7 @@ Status ClientCore::authorize(Action action, const Resource& resource) const {
 
 Status ClientCore::authorize(Action action, const TopicName& topic) const {
   const bool foreign = !topic.private_to.empty() && topic.private_to != use_.handler;
-  if (foreign && use_.handler != kAdminHandler) return no_such_topic(topic);
+  if (foreign && !use_.administers) return no_such_topic(topic);
   return authorize(action, Resource{"topic", topic.space, topic.local});
 }
 

@@ -19,7 +19,7 @@ constexpr std::int64_t kMergeWindowsPerRetention = 16;
 constexpr Duration kRestAfterFailure = std::chrono::minutes(1);
 
 bool is_compacted(const Partition& partition) {
-  return partition.topic()->policy.cleanup.value_or(Cleanup::retention) != Cleanup::retention;
+  return partition.policy().cleanup.value_or(Cleanup::retention) != Cleanup::retention;
 }
 
 Duration max_lag(const TopicPolicy& policy) {
@@ -60,7 +60,7 @@ void Compactor::look_over(std::span<Partition* const> partitions) {
   for (Partition* partition : partitions) {
     if (!is_compacted(*partition)) continue;
     log::PartitionLog& log = partition->log();
-    log.close_ledger_older_than(std::min(log.rollover().age, max_lag(partition->topic()->policy)));
+    log.close_ledger_older_than(std::min(log.rollover().age, max_lag(partition->policy())));
     if (is_due(*partition) && taken_.emplace(partition->id(), Duration::max()).second) line_.push_back(partition->id());
   }
   run_next();

@@ -38,7 +38,8 @@ class Gateway final : public Broker {
                              .max_compaction_lag_ms = Duration::max().count(),
                              .min_dirty_ppm = kDefaultMinDirtyPpm,
                              .message_ttl_ms = 0,
-                             .deduplication = 0};
+                             .deduplication = 0,
+                             .keeps_last_values = 0};
     return {policy, options.replay_window, options.auto_create_topics};
   }
 
@@ -56,8 +57,10 @@ class Gateway final : public Broker {
   }
 
   std::unique_ptr<Client> connect(Identity identity, Transport* transport) override {
-    return make_client(std::make_shared<ClientCore>(shard_, Use{protocol_.name, protocol_.keeps_history},
-                                                    std::move(identity), transport));
+    return make_client(std::make_shared<ClientCore>(
+        shard_,
+        Use{.handler = protocol_.name, .keeps_history = protocol_.keeps_history, .administers = protocol_.administers},
+        std::move(identity), transport));
   }
 
   std::string_view subject_of(const Topic& topic, const Record& record) const override {

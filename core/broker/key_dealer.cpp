@@ -10,8 +10,8 @@ namespace braid::broker {
 namespace {
 
 constexpr std::size_t kPointsPerMember = 128;
-// Of parked stretches, and of held ones. Past either, dealing waits.
-constexpr std::size_t kMostStretches = 1'000'000;
+// Of parked records, and of held stretches of one slot. Past either, dealing waits.
+constexpr std::int64_t kMostTracked = 1'000'000;
 
 Error conflict(std::string message) { return {Errc::conflict, std::move(message)}; }
 
@@ -92,45 +92,63 @@ OffsetRange KeyDealer::same_slot(const Entry& entry, OffsetRange range) const {
   return {range.begin, end};
 }
 
-// Where to note the entry if its records of this slot must wait; null if they need not.
-KeyDealer::Entries* KeyDealer::obstacle(const Entry& entry, KeySlot slot, const Member& owner) {
+// Where to note the record if it must wait; null if it need not.
+OffsetSet* KeyDealer::obstacle(Offset offset, KeySlot slot, const Member& owner) {
   const auto holding = holdings_.find(slot);
   if (holding != holdings_.end() && holding->second.consumer != owner.id) return &holding->second.waiting;
-  Entries& earlier = backed_up_[owner.id];
-  return owner.can_receive() && (earlier.empty() || earlier.begin()->first > entry.first_offset) ? nullptr : &earlier;
+  OffsetSet& waiting = backed_up_[owner.id].waiting;
+  const bool has_room = owner.can_receive() || std::ranges::find(served_, owner.id) != served_.end();
+  return has_room && waiting.first_from(0).begin > offset ? nullptr : &waiting;
+}
+
+// It gets all its records of the entry now, so that the entry is neither cut nor read again for each grant.
+void KeyDealer::begin_serving(const Entry& entry, const Member& owner, OffsetSet& ready) {
+  if (std::ranges::find(served_, owner.id) != served_.end()) return;
+  served_.push_back(owner.id);
+  OffsetSet& waiting = backed_up_[owner.id].waiting;
+  for (const OffsetRange& range : waiting.within(entry.offsets())) unpark(range, ready);
+  waiting.remove(entry.offsets());
 }
 
 std::optional<KeyDealer::Run> KeyDealer::next_run(const EntryPtr& entry, OffsetRange window, Roster& roster,
                                                   OffsetSet& ready) {
-  if (held_.size() >= kMostStretches) return std::nullopt;
   learn_slots(entry);
   Run run;
   std::int64_t room = 0;
-  for (OffsetRange part = ready.first_from(window.begin); part.begin < window.end; part = ready.first_from(part.end)) {
+  bool full = std::ssize(held_) >= kMostTracked;
+  for (OffsetRange part = ready.first_from(window.begin); !full && part.begin < window.end;
+       part = ready.first_from(part.end)) {
     part = same_slot(*entry, {part.begin, std::min(part.end, window.end)});
     const KeySlot slot = slot_at(*entry, part.begin);
     const ConsumerId owner_id = owner_of(slot);
     if (run.member != nullptr && (run.member->id != owner_id || room == 0)) break;
     Member* owner = run.member != nullptr ? run.member : roster.find(owner_id);
-    Entries* waiting = owner != nullptr ? obstacle(*entry, slot, *owner) : nullptr;
+    OffsetSet* waiting = owner != nullptr ? obstacle(part.begin, slot, *owner) : nullptr;
     if (owner == nullptr || waiting != nullptr) {
       if (run.member != nullptr) break;
-      if (parked_.ranges().size() >= kMostStretches) return std::nullopt;
-      if (waiting != nullptr) waiting->emplace(entry->first_offset, entry->end_offset());
-      ready.remove(part);
-      parked_.add(part);
+      full = parked_.size() >= kMostTracked;
+      if (!full) park(*entry, part, waiting, ready);
       continue;
     }
     if (run.member == nullptr) {
       run = {owner, part};
       room = owner->whole_entries ? window.size() : owner->credit;
+      if (owner->whole_entries) begin_serving(*entry, *owner, ready);
     }
     part.end = part.begin + std::min(part.size(), room);
     room -= part.size();
     run.window.end = part.end;
     if (keeps_order_) hold(part, slot, owner_id);
   }
-  return run;
+  if (run.member == nullptr) served_.clear();
+  return full ? std::nullopt : std::optional(run);
+}
+
+void KeyDealer::park(const Entry& entry, OffsetRange offsets, OffsetSet* waiting, OffsetSet& ready) {
+  oldest_parked_ = parked_.empty() ? entry.append_time : std::min(oldest_parked_, entry.append_time);
+  if (waiting != nullptr) waiting->add(offsets);
+  ready.remove(offsets);
+  parked_.add(offsets);
 }
 
 void KeyDealer::hold(OffsetRange offsets, KeySlot slot, ConsumerId consumer) {
@@ -151,26 +169,26 @@ void KeyDealer::let_go(OffsetRange offsets, OffsetSet& ready) {
     const auto holding = holdings_.find(held.slot);
     holding->second.records -= std::min(held.end, offsets.end) - std::max(begin, offsets.begin);
     if (holding->second.records > 0) continue;
-    for (const auto& [first, end] : holding->second.waiting) unpark({first, end}, ready);
+    for (const auto& [first, end] : holding->second.waiting.ranges()) unpark({first, end}, ready);
     holdings_.erase(holding);
   }
 }
 
-// Others' records in the window come along, and are parked again.
-bool KeyDealer::unpark(OffsetRange window, OffsetSet& ready) {
-  const std::vector<OffsetRange> parked = parked_.within(window);
-  for (const OffsetRange& range : parked) ready.add(range);
+void KeyDealer::unpark(OffsetRange window, OffsetSet& ready) {
+  for (const OffsetRange& range : parked_.within(window)) ready.add(range);
   parked_.remove(window);
-  return !parked.empty();
 }
 
 void KeyDealer::unpark_some(const Roster& roster, OffsetSet& ready) {
   for (const Member& member : roster.members()) {
     const auto own = member.can_receive() ? backed_up_.find(member.id) : backed_up_.end();
     if (own == backed_up_.end()) continue;
-    for (Entries& entries = own->second; !entries.empty();) {
-      const auto oldest = entries.extract(entries.begin());
-      if (unpark({oldest.key(), oldest.mapped()}, ready)) break;
+    Queue& queue = own->second;
+    while (!queue.waiting.empty() && !ready.contains(queue.unparked)) {
+      const OffsetRange first = queue.waiting.front();
+      queue.unparked = std::min(parked_.first_from(first.begin).begin, first.end - 1);
+      queue.waiting.remove({0, queue.unparked + 1});
+      unpark({queue.unparked, queue.unparked + 1}, ready);
     }
   }
 }

@@ -16,6 +16,7 @@ struct LoadedProtocol {
   bool keeps_history = false;
   std::string default_namespace;
   std::unique_ptr<Protocol> protocol;
+  bool administers = false;
 };
 
 inline constexpr std::size_t kMaxShards = 256;

@@ -10,26 +10,6 @@
 namespace braid::broker {
 namespace {
 
-// The registrar replaces a policy whole, so an edit that began from an older one can undo this. It would be in line
-// by the time this is stored, so an empty change behind it shows that, and the edit is made again.
-void edit_until_it_holds(Registrar& registrar, const TopicPtr& topic, std::function<void(TopicSpec&)> edit,
-                         Done<> done) {
-  auto on_latest = [&registrar, edit = std::move(edit),
-                    done = std::move(done)](const Result<TopicPtr>& latest) mutable {
-    if (!latest) return done(latest.error());
-    TopicSpec spec = **latest;
-    edit(spec);
-    if (spec.policy == (*latest)->policy && spec.properties == (*latest)->properties) return done({});
-    registrar.alter(
-        *latest, {.policy = spec.policy, .properties = std::move(spec.properties)},
-        [&registrar, edit = std::move(edit), done = std::move(done)](const Result<TopicPtr>& stored) mutable {
-          if (!stored) return done(stored.error());
-          edit_until_it_holds(registrar, *stored, std::move(edit), std::move(done));
-        });
-  };
-  registrar.alter(topic, {}, std::move(on_latest));
-}
-
 class OperationsHandle final : public Operations {
  public:
   explicit OperationsHandle(std::shared_ptr<ClientCore> core) : core_(std::move(core)) {}
@@ -105,7 +85,9 @@ class OperationsHandle final : public Operations {
     core_->send_to_registrar(
         [topic, edit = std::move(edit),
          reply = core_->reply(Errc::outcome_unknown, std::move(done))](Registrar& registrar) mutable {
-          edit_until_it_holds(registrar, topic, std::move(edit), std::move(reply));
+          registrar.edit(topic, std::move(edit), [reply = std::move(reply)](const Result<TopicPtr>& edited) {
+            reply(edited ? Status() : edited.error());
+          });
         });
   }
 

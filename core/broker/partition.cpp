@@ -9,6 +9,7 @@
 #include "broker/namespaces.h"
 #include "broker/partition_host.h"
 #include "broker/retained.h"
+#include "broker/retention.h"
 #include "broker/shard.h"
 #include "broker/stored_form.h"
 #include "broker/subscribers.h"
@@ -45,9 +46,10 @@ std::uint32_t unmark(AppendRequest& request, std::uint32_t refused, const std::v
 Partition::Partition(Shard& shard, TopicPtr topic, PartitionIndex index)
     : shard_(shard),
       topic_(std::move(topic)),
-      policy_(shard.namespaces->policy_in_force(*topic_)),
       id_{topic_->id, index},
-      retained_(std::make_unique<RetainedValues>(*this)) {}
+      retained_(std::make_unique<RetainedValues>(*this)) {
+  refresh_policy();
+}
 
 Partition::~Partition() = default;
 
@@ -62,6 +64,13 @@ void Partition::set_topic(TopicPtr topic) {
 
 void Partition::refresh_policy() {
   const TopicPolicy old = std::exchange(policy_, shard_.namespaces->policy_in_force(*topic_));
+  if (policy_.keeps_last_values == 1 && policy_.cleanup.value_or(Cleanup::retention) == Cleanup::retention) {
+    if (const std::int64_t history = retention_ms(*this); history >= 0) {
+      policy_.cleanup = Cleanup::compaction;
+      policy_.min_compaction_lag_ms = history;
+      policy_.max_compaction_lag_ms.reset();
+    }
+  }
   if (serving_ && old.message_ttl_ms != policy_.message_ttl_ms) subscriptions_.reconsider();
 }
 

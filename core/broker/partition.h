@@ -62,7 +62,7 @@ class Partition {
   const PartitionId& id() const { return id_; }
   const TopicPtr& topic() const { return topic_; }
   void set_topic(TopicPtr topic);
-  // The topic's, with what its namespace adds.
+  // The topic's, with what its namespace adds, and keeps_last_values spelt out as compaction.
   const TopicPolicy& policy() const { return policy_; }
   void refresh_policy();
   std::string describe() const;

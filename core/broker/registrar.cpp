@@ -190,6 +190,20 @@ void Registrar::alter(const TopicPtr& topic, TopicChange change, Done<TopicPtr> 
   enqueue_for(topic, {std::move(decide), std::move(done)});
 }
 
+void Registrar::edit(const TopicPtr& topic, Callback<void(TopicSpec&)> change, Done<TopicPtr> done) {
+  auto decide = [change = std::move(change)](const TopicPtr& old) -> Result<TopicPtr> {
+    TopicSpec spec = *old;
+    change(spec);
+    if (spec.policy == old->policy && spec.properties == old->properties) return old;
+    auto next = std::make_shared<Topic>(*old);
+    next->policy = spec.policy;
+    next->properties = std::move(spec.properties);
+    if (const Status valid = validate(*next); !valid) return valid.error();
+    return TopicPtr(std::move(next));
+  };
+  enqueue_for(topic, {std::move(decide), std::move(done)});
+}
+
 // The topic has grown whatever becomes of this, and its first partition tries again by itself.
 void Registrar::follow_growth(const TopicPtr& topic, Done<TopicPtr> done) {
   Done<> followed =

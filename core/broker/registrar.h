@@ -18,6 +18,7 @@ struct Use {
   std::string handler;
   bool keeps_history = false;
   bool writes_subjects = false;
+  bool administers = false;  // As in PluginInfo.
 
   bool recorded_in(const Topic& topic) const;
 };
@@ -39,6 +40,8 @@ class Registrar {
   void create(TopicSpec spec, Use use, Creation creation, Done<TopicPtr> done);
   void record_use(const TopicPtr& topic, Use use, Done<TopicPtr> done);
   void alter(const TopicPtr& topic, TopicChange change, Done<TopicPtr> done);
+  // `change` gets the topic as all earlier changes have left it, and may alter its policy and properties.
+  void edit(const TopicPtr& topic, Callback<void(TopicSpec&)> change, Done<TopicPtr> done);
   void remove(const TopicPtr& topic, std::string handler, TopicRemoval removal, Done<TopicPtr> done);
 
   // Call seed() first, once the start is counted.

@@ -60,6 +60,8 @@ class Selector {
   // Where they end, less what the consumers' view hides at that end.
   Offset deliverable_end() const;
   bool holds_back_delayed() const;
+  // The time to live that the topic gives its records here; 0 for none.
+  std::int64_t policy_ttl_ms() const;
   std::int64_t ready_count() const;
   std::int64_t delayed_count() const { return delayed_ ? delayed_->offsets().size() : 0; }
 
@@ -89,7 +91,6 @@ class Selector {
   EntryPtr find_entry(Offset offset, std::span<const EntryPtr> fetched) const;
   std::optional<Choice> find_absent(const EntryPtr& entry);
   std::optional<Choice> find_hidden(OffsetRange window) const;
-  std::int64_t policy_ttl_ms() const;
   std::optional<Choice> extend_index(std::span<const EntryPtr> fetched);
   Choice judge(Choice choice, std::optional<std::uint8_t> level, Demand demand);
   Timestamp deadline_of(const Entry& entry, const Record* record) const;

@@ -81,6 +81,8 @@ Status Subscription::join(Member member, const Terms& terms) {
   if (!terms.pull_only) {
     if (Status admitted = state_.roster.admits(terms.sharing); !admitted) return admitted;
     if (state_.roster.members().empty()) take_terms(terms);
+    if (terms.compacted != state_.compacted)
+      return Error{Errc::busy, "either all of its consumers read it compacted, or none"};
     if (Status joined = state_.keys ? state_.keys->join(member, terms.slots, state_.ready) : Status(); !joined) {
       return joined;
     }
@@ -137,7 +139,7 @@ void Subscription::elect(ConsumerId newcomer) {
 void Subscription::settle(ConsumerId consumer, std::span<const Settlement> settlements) {
   for (const Settlement& settlement : settlements) {
     if (settlement.kind == Settlement::Kind::acknowledge) {
-      acknowledge(consumer, settlement.offsets);
+      acknowledge_unreserved(consumer, settlement.offsets);
     } else if (settlement.kind == Settlement::Kind::reject) {
       reject(consumer, settlement.offsets);
     } else {
@@ -145,6 +147,15 @@ void Subscription::settle(ConsumerId consumer, std::span<const Settlement> settl
     }
   }
   dispatch();
+}
+
+// What a transaction has must come back if that aborts.
+void Subscription::acknowledge_unreserved(ConsumerId consumer, OffsetRange offsets) {
+  for (const OffsetRange& reserved : state_.reserved.all().within(offsets)) {
+    acknowledge(consumer, {offsets.begin, reserved.begin});
+    offsets.begin = reserved.end;
+  }
+  acknowledge(consumer, offsets);
 }
 
 void Subscription::acknowledge(ConsumerId consumer, OffsetRange offsets) {
@@ -361,6 +372,10 @@ std::int64_t Subscription::purge() {
 
 void Subscription::maintain() {
   selector_.put_down();
+  // Parked records expire only when they are looked at. The slack keeps that from happening over and over.
+  if (const std::int64_t ttl = selector_.policy_ttl_ms(); state_.keys && ttl > 0) {
+    if (state_.keys->has_parked_before(partition_.shard().loop.now() - ttl - ttl / 4)) reconsider();
+  }
   if (dropped_ > 0) {
     write_log(LogLevel::warning, concat(partition_.describe(), ": dropped the ", std::exchange(dropped_, 0),
                                         " oldest records that waited for ", quote(subscriber_->name),

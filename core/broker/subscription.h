@@ -125,6 +125,7 @@ class Subscription {
   void make_all_ready();
   void withdraw(ConsumerId likely_holder, OffsetRange offsets, std::int64_t records);
   Reservations::Store reservation_store() const;
+  void acknowledge_unreserved(ConsumerId consumer, OffsetRange offsets);
   void acknowledge(ConsumerId consumer, OffsetRange offsets);
   void release(ConsumerId consumer, OffsetRange offsets, bool counted);
   void reject(ConsumerId consumer, OffsetRange offsets);

@@ -20,6 +20,19 @@ constexpr std::size_t kReadAheadBytes = std::size_t{512} << 10;
 // Shared consumers take turns record by record in entries up to this size, and by runs in larger ones.
 constexpr std::int64_t kFinelyDealtRecords = 64;
 
+// An entry that is shared by key is dealt in many runs, which its consumer should take apart only once.
+void join_to_previous(std::vector<Delivery>& deliveries) {
+  const Delivery& last = deliveries.back();
+  Delivery& previous = deliveries[deliveries.size() - 2];
+  if (previous.entry != last.entry || previous.redeliveries != last.redeliveries || previous.cause != last.cause ||
+      previous.offsets.back().end > last.offsets.front().begin) {
+    return;
+  }
+  previous.offsets.insert(previous.offsets.end(), last.offsets.begin(), last.offsets.end());
+  previous.seen_before |= last.seen_before;
+  deliveries.pop_back();
+}
+
 }  // namespace
 
 void Subscription::fetch(Offset offset, Done<> then) {
@@ -169,6 +182,7 @@ void Subscription::deal_to(Member& member, const Choice& choice, std::int64_t mo
     member.sent.add(amount, now);
     state_.sent.add(amount, now);
   }
+  if (state_.keys && member.whole_entries && parcel->deliveries.size() > 1) join_to_previous(parcel->deliveries);
 }
 
 void Subscription::tell_of_end() {

@@ -28,7 +28,8 @@ constexpr std::array kPolicies{&TopicPolicy::retention_ms,
                                &TopicPolicy::max_compaction_lag_ms,
                                &TopicPolicy::min_dirty_ppm,
                                &TopicPolicy::message_ttl_ms,
-                               &TopicPolicy::deduplication};
+                               &TopicPolicy::deduplication,
+                               &TopicPolicy::keeps_last_values};
 constexpr std::uint64_t kCleanup = 64;
 
 }  // namespace

@@ -108,7 +108,8 @@ class Planner {
     Settings& settings = configuration_.section(plugin.name);
     broker::LoadedProtocol loaded{.name = plugin.name,
                                   .keeps_history = plugin.keeps_history,
-                                  .default_namespace = settings.text("namespace", kDefaultNamespace)};
+                                  .default_namespace = settings.text("namespace", kDefaultNamespace),
+                                  .administers = plugin.administers};
     if (!is_namespace_name(loaded.default_namespace)) {
       settings.reject("namespace", "use TENANT/NAME, such as \"public/default\"");
     }

@@ -10,6 +10,7 @@ namespace {
 constexpr std::string_view kNonPersistent = "non-";  // What the scheme has before it.
 constexpr std::string_view kScheme = "persistent://";
 constexpr std::string_view kPartitionInfix = "-partition-";
+constexpr std::size_t kMaxSubscriptionNameBytes = 1024;
 // How far a consumer of a non-persistent topic may fall behind before it loses messages.
 constexpr std::int64_t kNonPersistentRetentionMs = 60'000;
 
@@ -55,6 +56,27 @@ TopicSpec pulsar_topic_spec(TopicName name) {
   TopicSpec spec{.name = std::move(name)};
   if (is_non_persistent(spec.name)) spec.policy.retention_ms = kNonPersistentRetentionMs;
   return spec;
+}
+
+Holder holder_of(std::string_view subscription) {
+  if (subscription == "amqp-queue") return Holder::amqp_queue;
+  const std::size_t end = subscription.find("://");
+  if (end == std::string_view::npos) return Holder::pulsar;
+  const std::string_view scheme = subscription.substr(0, end);
+  if (scheme == "kafka-share") return Holder::share_group;
+  if (scheme.ends_with("-subscriber")) return Holder::subscriber;
+  return scheme.ends_with("-group") ? Holder::group : Holder::pulsar;
+}
+
+Status check_pulsar_subscription_name(std::string_view subscription) {
+  if (subscription.empty() || subscription.size() > kMaxSubscriptionNameBytes ||
+      subscription.starts_with(kNonDurablePrefix)) {
+    return Error{Errc::invalid_argument, concat("a subscription's name needs 1 to ", kMaxSubscriptionNameBytes,
+                                                " bytes and may not start with ", quote(kNonDurablePrefix))};
+  }
+  if (holder_of(subscription) == Holder::pulsar) return {};
+  return Error{Errc::invalid_argument,
+               concat(quote(subscription), " is a name for another protocol's readers; choose another")};
 }
 
 Result<PulsarTopic> find_pulsar_topic(const Client& client, const TopicName& name) {

@@ -104,7 +104,7 @@ struct TestBroker::State {
     for (const PluginInfo* plugin : options.plugins) {
       Settings& settings = configuration.section(plugin->name);
       protocols.push_back({plugin->name, plugin->keeps_history, settings.text("namespace", kDefaultNamespace),
-                           plugin->create(settings)});
+                           plugin->create(settings), plugin->administers});
     }
     protocols.push_back(
         {std::string(kTestHandler), true, std::string(kDefaultNamespace), std::make_unique<TestProtocol>(brokers)});

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "admin/subscription_names.h"
+#include "braid/pulsar_names.h"
 
 namespace braid::admin {
 namespace {

@@ -202,7 +202,23 @@ void find_start(Call& call, const Place& place, const JsonInput& id, Callback<vo
 }
 
 void find_end(Call& call, const Place& place, const JsonInput& id, Callback<void(Offset)> next) {
-  find_edge(call, place, id, !is_excluded(id), std::move(next));
+  // Another partition's id would round up to the end of this one.
+  const EntryId named{id.at("ledgerId").integer(-1, kMaxLong), id.at("entryId").integer(-1, kMaxLong)};
+  const auto partition = id.find("partitionIndex");
+  if (const std::int64_t index = partition ? partition->integer(-1, kMaxLong) : -1;
+      index >= 0 && index != place.index) {
+    fail(HttpStatus::precondition_failed, "the message id is of partition ", index, ", not ", place.index);
+  }
+  Reader& reader = call.reader(place.topic, place.index);
+  reader.set_isolation(Isolation::none);
+  reader.find_entry(entry_of(named), call.then<EntryPtr>([&call, place, id, named,
+                                                          next = std::move(next)](const EntryPtr& entry) mutable {
+    if (!entry && named.ledger >= 0 && named.ledger != kMaxLong) {
+      fail(HttpStatus::precondition_failed, "the partition has no message at or after ", named.ledger, ':',
+           named.entry);
+    }
+    find_edge(call, place, id, !is_excluded(id), std::move(next));
+  }));
 }
 
 }  // namespace braid::admin

@@ -14,6 +14,22 @@ using Value = nlohmann::json;
 constexpr std::size_t kMaxBodyBytes = std::size_t{4} << 20;
 constexpr int kMaxDepth = 32;
 
+// The parser's own way to do this takes quadratic time.
+void check_depth(std::string_view body) {
+  int depth = 0;
+  bool in_text = false;
+  for (std::size_t at = 0; at < body.size(); ++at) {
+    const char next = body[at];
+    if (next == '\\') ++at;
+    if (next == '"') in_text = !in_text;
+    if (in_text) continue;
+    if (next == ']' || next == '}') --depth;
+    if ((next == '[' || next == '{') && ++depth > kMaxDepth) {
+      fail(HttpStatus::bad_request, "the body nests deeper than ", kMaxDepth, " levels");
+    }
+  }
+}
+
 }  // namespace
 
 Json::Json(double number) : text_(Value(number).dump()) {}
@@ -49,12 +65,9 @@ std::string Json::ascii() const { return Value::parse(text_).dump(-1, ' ', true)
 
 JsonInput JsonInput::parse(std::string_view body) {
   if (body.size() > kMaxBodyBytes) fail(HttpStatus::bad_request, "the body is over ", kMaxBodyBytes, " bytes");
-  const auto check_depth = [](int depth, Value::parse_event_t /*event*/, const Value& /*value*/) {
-    if (depth > kMaxDepth) fail(HttpStatus::bad_request, "the body nests deeper than ", kMaxDepth, " levels");
-    return true;
-  };
+  check_depth(body);
   try {
-    return {std::make_shared<const Value>(body.empty() ? Value() : Value::parse(body, check_depth)), "the body"};
+    return {std::make_shared<const Value>(body.empty() ? Value() : Value::parse(body)), "the body"};
   } catch (const Value::exception& error) {
     fail(HttpStatus::bad_request, "the body is not JSON: ", quote(error.what()));
   }

@@ -47,7 +47,10 @@ std::unique_ptr<Protocol> create(Settings& /*settings*/) { return std::make_uniq
 }  // namespace braid::admin
 
 const braid::PluginInfo* braid_plugin() {
-  static constexpr braid::PluginInfo kInfo{
-      .name = "admin", .version = BRAID_VERSION, .keeps_history = true, .create = braid::admin::create};
+  static constexpr braid::PluginInfo kInfo{.name = "admin",
+                                           .version = BRAID_VERSION,
+                                           .keeps_history = true,
+                                           .create = braid::admin::create,
+                                           .administers = true};
   return &kInfo;
 }

@@ -29,8 +29,8 @@ struct Retention {
 
   static Retention read(const JsonInput& body) {
     const auto part = [&body](const std::string& name, std::int64_t unit, std::int64_t most) {
-      const std::optional<JsonInput> given = body.find(name);
-      const std::int64_t number = given ? given->integer(-kMaxLong, kMaxLong) : 0;
+      // Taking a missing one for 0 would let a misspelling empty the topic.
+      const std::int64_t number = body.at(name).integer(-kMaxLong, kMaxLong);
       if (number < kNoLimit) fail(HttpStatus::bad_request, name, " cannot be below -1, which means no limit");
       return number == kNoLimit ? kNoLimit : std::min(number, most) * unit;
     };

@@ -112,8 +112,9 @@ Json subscription_stats(const Call& call, const SubscriptionReport& subscription
 Json publisher_stats(const Call& call, const Survey& found, std::optional<PartitionIndex> only) {
   Json publishers = Json::list();
   if (call.flag("excludePublishers")) return publishers;
-  for (const TopicWriter& writer : found.writers) {
-    if (only && writer.partition != only) continue;
+  std::span<const TopicWriter> writers = found.writers;
+  if (only) writers = std::ranges::equal_range(writers, *only, {}, &TopicWriter::partition);
+  for (const TopicWriter& writer : writers) {
     publishers.push(Json::object({{"producerName", writer.name},
                                   {"address", address_of(writer.address)},
                                   {"accessMode", if_known(writer.access_mode)},

@@ -5,7 +5,7 @@
 #include "admin/backlog.h"
 #include "admin/entries.h"
 #include "admin/routes.h"
-#include "admin/subscription_names.h"
+#include "braid/pulsar_names.h"
 #include "braid/pulsar_positions.h"
 
 namespace braid::admin {

@@ -233,15 +233,7 @@ void compact(Call& call) {
     };
     for_places(call, places_of(named), build, [&call] { call.finish(); });
   };
-  const std::int64_t retention = applied_policy(call, *named.topic).retention_ms.value_or(-1);
-  if (retention < 0) return build_views();
-  const auto keep_last_values = [retention](TopicSpec& spec) {
-    TopicPolicy& policy = spec.policy;
-    if (policy.cleanup.value_or(Cleanup::retention) != Cleanup::retention) return;
-    policy.cleanup = Cleanup::compaction;
-    policy.min_compaction_lag_ms = retention;
-    if (policy.max_compaction_lag_ms) policy.max_compaction_lag_ms = std::max(*policy.max_compaction_lag_ms, retention);
-  };
+  const auto keep_last_values = [](TopicSpec& spec) { spec.policy.keeps_last_values = 1; };
   call.client().operations().edit_topic(named.topic, keep_last_values, call.then(std::move(build_views)));
 }
 

@@ -105,6 +105,7 @@ void survey(Call& call, const PulsarTopic& named, Callback<void(const Survey&)> 
     std::erase_if(users.writers, [&named](const TopicWriter& writer) {
       return named.partition && writer.partition != named.partition;
     });
+    std::ranges::stable_sort(users.writers, {}, &TopicWriter::partition);
     const auto progress =
         std::make_shared<Progress>(Progress{{named.topic, {}, std::move(users.writers)}, std::move(users.groups)});
     const auto ask = [&call, progress](const Place& place, Done<> done) {

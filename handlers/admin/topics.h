@@ -36,7 +36,7 @@ void for_places(Call& call, std::vector<Place> places, Callback<void(const Place
 struct Survey {
   TopicPtr topic;
   std::map<PartitionIndex, PartitionReport> partitions;  // Groups are among the subscriptions.
-  std::vector<TopicWriter> writers;
+  std::vector<TopicWriter> writers;                      // By partition.
 };
 
 void survey(Call& call, const PulsarTopic& named, Callback<void(const Survey&)> next);

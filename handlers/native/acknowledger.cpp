@@ -20,6 +20,14 @@ void Acknowledger::note_delivered(EntryId id, OffsetRange offsets) {
   delivered_.emplace_hint(delivered_.end(), id, offsets);
 }
 
+void Acknowledger::note_share(EntryId id, const std::vector<OffsetRange>& share) {
+  const bool still_has_some = delivered_.contains(id);
+  if (share.empty() || !still_has_some) shares_.erase(id);
+  if (share.empty() || (still_has_some && !shares_.contains(id))) return;
+  if (shares_.size() == kMaxRemembered) shares_.erase(shares_.begin());
+  for (const OffsetRange& range : share) shares_[id].add(range);
+}
+
 void Acknowledger::resolve(Verb verb, const std::vector<std::string_view>& ids, Done<std::vector<OffsetRange>> done) {
   resolved_.emplace();
   apply(verb, ids, [this, done = std::move(done)](const Status& found) {
@@ -93,9 +101,9 @@ void Acknowledger::apply(Verb verb, const MessageId& id, OffsetRange entry) {
     verb == Verb::acknowledge ? acknowledge({entry.begin, end}) : acknowledge_below(end);
   } else {
     if (verb == Verb::acknowledge_through) acknowledge_below(finished ? entry.end : entry.begin);
-    if (verb == Verb::acknowledge && finished) acknowledge(entry);
+    if (verb == Verb::acknowledge && finished) acknowledge_share(id.entry, entry);
     if (!finished && !rearranged) {
-      for (const OffsetRange& range : acknowledged_by(id.ack_set, entry)) acknowledge(range);
+      for (const OffsetRange& range : acknowledged_by(id.ack_set, entry)) acknowledge_share(id.entry, range);
     }
   }
 
@@ -116,6 +124,12 @@ void Acknowledger::acknowledge_below(Offset end) {
     begin = kept.end;
   }
   acknowledge({begin, end});
+}
+
+void Acknowledger::acknowledge_share(EntryId id, OffsetRange offsets) {
+  const auto share = shares_.find(id);
+  if (share == shares_.end()) return acknowledge(offsets);
+  for (const OffsetRange& range : share->second.within(offsets)) acknowledge(range);
 }
 
 void Acknowledger::acknowledge(OffsetRange offsets) {

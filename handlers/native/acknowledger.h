@@ -25,6 +25,9 @@ class Acknowledger {
       : transport_(transport), consumer_(consumer), reader_(reader), source_(source) {}
 
   void note_delivered(EntryId id, OffsetRange offsets);
+  // Call this before note_delivered(), with what the client gets of the entry; empty for all. Clients acknowledge the
+  // indexes that they skipped too, and those may be another consumer's.
+  void note_share(EntryId id, const std::vector<OffsetRange>& share);
   // The entry went as messages whose indexes are not its own, with breaks at these offsets. Ack sets say nothing
   // about it, and each acknowledgement of the whole is for the oldest of them.
   void note_rearranged(EntryId id, std::vector<Offset> breaks) { rearranged_[id] = std::move(breaks); }
@@ -55,6 +58,7 @@ class Acknowledger {
   void finish_search(const Status& outcome);
   void apply(Verb verb, const MessageId& id, OffsetRange entry);
   void acknowledge_below(Offset end);
+  void acknowledge_share(EntryId id, OffsetRange offsets);
   void acknowledge(OffsetRange offsets);
 
   Transport& transport_;
@@ -68,6 +72,7 @@ class Acknowledger {
   std::optional<std::pair<EntryId, OffsetRange>> latest_;
   OffsetSet withheld_;
   std::map<EntryId, std::vector<Offset>> rearranged_;
+  std::map<EntryId, OffsetSet> shares_;  // Kept after the acknowledgement, which clients repeat.
   bool trusts_old_ack_sets_ = true;
   std::optional<std::vector<OffsetRange>> resolved_;  // During resolve().
   std::unique_ptr<Search> search_;

@@ -40,6 +40,8 @@ ClientTraits traits_of(const Fields& command) {
       .takes_entry_metadata =
           version >= kVersionWithEntryMetadata && features.flag(field::Features::kEntryMetadata, false),
       .is_cpp = command.text(F::kClientVersion).starts_with("Pulsar-CPP"),
+      .is_go = command.text(F::kClientVersion).starts_with("Pulsar Go") ||
+               command.text(F::kClientVersion).starts_with("Pulsar-Go"),
   };
 }
 

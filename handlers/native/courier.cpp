@@ -31,28 +31,16 @@ Result<std::vector<OffsetRange>> offsets_in(const EntryPtr& part, const std::vec
   return found.within();
 }
 
-bool continues(const Delivery& earlier, const Delivery& later) {
-  return earlier.entry == later.entry && earlier.redeliveries == later.redeliveries &&
-         earlier.offsets.back().end <= later.offsets.front().begin;
-}
-
 }  // namespace
 
 Courier::Courier(Link& link, Acknowledger& acknowledger, Terms terms)
     : link_(link), acknowledger_(acknowledger), terms_(std::move(terms)) {
-  if (link.traits.is_cpp && terms_.durable && !terms_.shared) acknowledger_.distrust_old_ack_sets();
+  if (link.traits.needs_whole_batches() && terms_.durable && !terms_.shared) acknowledger_.distrust_old_ack_sets();
 }
 
 Courier::Tally Courier::deliver(std::span<Delivery> deliveries, std::optional<std::uint64_t> epoch) {
   epoch_ = epoch;
-  // An entry that is shared by key comes in many pieces, and is taken apart once for all of them.
-  for (auto next = deliveries.begin(); next != deliveries.end();) {
-    Delivery& delivery = *next;
-    for (++next; next != deliveries.end() && continues(delivery, *next); ++next) {
-      delivery.offsets.insert(delivery.offsets.end(), next->offsets.begin(), next->offsets.end());
-    }
-    deliver(delivery);
-  }
+  for (const Delivery& delivery : deliveries) deliver(delivery);
   return std::exchange(tally_, {});
 }
 
@@ -69,6 +57,7 @@ void Courier::deliver(const Delivery& delivery) {
   }
 
   if (frames.rearranged) acknowledger_.note_rearranged(entry.id, std::move(frames.breaks));
+  if (terms_.shared) acknowledger_.note_share(entry.id, records < entry.batch.count ? delivery.offsets : Offsets());
   tally_.messages += records;
   tally_.extra_permits += frames.extra_permits;
   for (Frame& frame : frames.all) {
@@ -118,11 +107,10 @@ Status Courier::add_frames(const EntryPtr& entry, const Offsets& offsets, bool f
   }
 
   const std::int64_t left_out = batch.count - count_of(offsets);
-  if (left_out > 0 && terms_.shared && (foreign || (link_.traits.is_cpp && batch.missing > 0))) {
+  if (left_out > 0 && terms_.shared && (foreign || (link_.traits.needs_whole_batches() && batch.missing > 0))) {
     return add_singles(entry, offsets, frames);
   }
-  // This client never finishes a batch of which it skipped some indexes, unless it acknowledges by index.
-  if (left_out > 0 && link_.traits.is_cpp && terms_.durable && (batch.missing > 0 || terms_.compacted)) {
+  if (left_out > 0 && link_.traits.needs_whole_batches() && terms_.durable && (batch.missing > 0 || terms_.compacted)) {
     if (Result<SharedBytes> excerpt = to_pulsar_excerpt(entry, offsets)) {
       frames.all.push_back({entry->id, offsets.back().end - 1, std::move(*excerpt)});
       frames.rearranged = true;
@@ -133,7 +121,7 @@ Status Courier::add_frames(const EntryPtr& entry, const Offsets& offsets, bool f
   if (!message) return message.error();
   frames.all.push_back(
       {entry->id, last, std::move(*message), left_out > 0 ? ack_set_for(entry->offsets(), offsets) : AckSet()});
-  // It also returns a permit for the indexes that it skips, which the core did not charge.
+  // This client returns a permit for the indexes that it skips, which the core did not charge.
   if (link_.traits.is_cpp) frames.extra_permits += left_out;
   return {};
 }

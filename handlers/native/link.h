@@ -22,6 +22,10 @@ struct ClientTraits {
   // The C++ library, which Python's and Node's wrap. It differs from the others in which send errors
   // it gives up on, in the permits it returns, and in the frames it can take.
   bool is_cpp = false;
+  bool is_go = false;
+
+  // It never finishes a batch of which it skipped some indexes, unless it acknowledges by index.
+  bool needs_whole_batches() const { return is_cpp || is_go; }
 };
 
 // What the producers and consumers of one connection share. It outlives them.

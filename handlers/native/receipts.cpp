@@ -15,8 +15,9 @@ void Receipts::confirm(Place place, EntryId id) {
 
 void Receipts::refuse(Place place, const Error& error) {
   if (place < first_) return;
-  // Each client fails a single message on one code only, and on any other resends it until it times out.
-  const bool as_checksum = error.code == Errc::corrupt || link_.traits.is_cpp;
+  // Each client fails a single message on one code only, and on any other resends it until it times out. Go's has
+  // no such code, and after NotAllowedError would hear no further receipt.
+  const bool as_checksum = error.code == Errc::corrupt || link_.traits.is_cpp || link_.traits.is_go;
   waiting_[place - first_].refusal =
       std::make_unique<Refusal>(Refusal{as_checksum ? ServerError::checksum : ServerError::not_allowed, error.message});
   send_settled();

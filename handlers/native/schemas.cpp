@@ -64,6 +64,8 @@ void find_records(Client& client, const TopicPtr& topic, PartitionIndex index, D
 }
 
 void find_use(Client& client, const TopicPtr& topic, Done<bool> done) {
+  // Each partition's consumer asks this, and the answer comes from every partition.
+  if (topic->partitions > kMaxPartitionsProbed) return find_records(client, topic, 0, std::move(done));
   client.operations().users_of(topic,
                                [&client, topic, done = std::move(done)](const Result<TopicUsers>& users) mutable {
                                  if (users && !users->writers.empty()) return done(true);

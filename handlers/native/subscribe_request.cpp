@@ -27,11 +27,7 @@ constexpr std::array<Type, 4> kTypes{{{Sharing::exclusive, "Exclusive"},
 Status check(const Fields& command) {
   if (command.number(F::kType) >= kTypes.size())
     return unsupported(concat("subscription type ", command.number(F::kType)));
-  const std::string_view name = command.text(F::kSubscription);
-  if (name.empty() || name.size() > kMaxNameBytes || name.starts_with(kNonDurablePrefix)) {
-    return Error{Errc::invalid_argument, concat("a subscription's name needs 1 to ", kMaxNameBytes,
-                                                " bytes and may not start with ", quote(kNonDurablePrefix))};
-  }
+  if (Status named = check_pulsar_subscription_name(command.text(F::kSubscription)); !named) return named;
   if (command.text_or_empty(F::kName).size() > kMaxNameBytes) {
     return Error{Errc::too_large, concat("a consumer's name may have at most ", kMaxNameBytes, " bytes")};
   }

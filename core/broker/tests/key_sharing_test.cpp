@@ -96,6 +96,27 @@ TEST_P(KeySharing, WithoutKeyOrderNothingWaits) {
   EXPECT_EQ(first->items.size() + second->items.size(), 200);
 }
 
+TEST_P(KeySharing, AConsumerOfWholeEntriesGetsAllItsRecordsOfOneAtOnce) {
+  const auto low = user.subscribe(queue, 0, {.sharing = Sharing::by_key, .whole_entries = true, .slots = {kLow}});
+  const auto high = join(10, {kHigh});
+  publish({"a:1", "hello:1", "a:2", "hello:2", "a:3"});
+  publish({"a:4"});
+  low->consumer->add_credit(1);
+  broker.run();
+  EXPECT_EQ(low->take(), (Strings{"a:1", "a:2", "a:3"}));
+}
+
+TEST_P(KeySharing, RecordsThatWaitForAConsumerStillExpire) {
+  const auto low = join(10, {kLow});
+  expect_value(broker.wait<TopicPtr>([&](auto done) {
+    user->alter_topic(queue.topic, {.policy = TopicPolicy{.message_ttl_ms = 1000}}, std::move(done));
+  }));
+  publish({"hello:1"});
+  EXPECT_EQ(user.status(queue).ready, 1);
+  broker.advance(std::chrono::seconds(10));
+  EXPECT_EQ(user.status(queue).ready, 0);
+}
+
 // Consumers come, go, stall and acknowledge at random.
 TEST_P(KeySharing, NoKeyIsEverHeldTwiceOrSkipped) {
   for (std::uint32_t seed = 0; seed < 20; ++seed) {

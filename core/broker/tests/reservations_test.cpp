@@ -73,6 +73,14 @@ TEST_F(AcknowledgingInTransactions, AnAbortOrATimeoutBringsThemBackCounted) {
   EXPECT_EQ(inbox->items.back().redeliveries, 1);
 }
 
+TEST_F(AcknowledgingInTransactions, APlainAcknowledgementLeavesTheirRecordsAlone) {
+  const Transactor transactor = begin();
+  expect_ok(acknowledge(transactor, {1, 2}));
+  inbox->consumer->acknowledge({queue.topic->id, 0}, {0, 3});
+  expect_value(end(transactor, Verdict::abort));
+  EXPECT_EQ(inbox->take(), Strings{"b"});
+}
+
 TEST_F(AcknowledgingInTransactions, ARecordBelongsToOneTransaction) {
   const Transactor first = begin();
   const Transactor second = begin();

@@ -47,6 +47,11 @@ TEST_F(TopicRules, ATimeToLiveCountsFromWhenARecordFallsDue) {
   EXPECT_EQ(backlog(), 0);
 }
 
+TEST_F(TopicRules, ConsumersMustAgreeOnReadingTheCompactedView) {
+  const auto first = user.subscribe(queue, 10, {.sharing = Sharing::failover, .compacted = true});
+  EXPECT_TRUE(user.try_subscribe(queue, {.sharing = Sharing::failover}).is(Errc::busy));
+}
+
 TEST_F(TopicRules, ATerminatedTopicTakesNothingAndTellsItsConsumersOnceAllIsAcknowledged) {
   expect_value(user.append(queue.topic, {"a"}));
   int ends = 0;

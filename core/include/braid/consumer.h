@@ -128,7 +128,7 @@ struct ConsumerOptions {
   // With Sharing::by_key, the slots that it takes; those that another has are refused as conflict. If no consumer names
   // any, all are shared out.
   std::vector<SlotRange> slots;
-  // The first consumer's word on these three holds until all have left.
+  // The first consumer's word on these three holds until all have left. One that differs on the last is busy.
   bool keeps_key_order = true;  // Otherwise a slot that changes hands does not wait.
   bool delays = false;          // As SubscriptionRules::delays, unless other rules forbid it.
   bool compacted = false;       // What the partition's compacted view leaves out counts as acknowledged.
@@ -165,7 +165,7 @@ class Consumer {
   // Allows `records` more deliveries. A consumer starts with none.
   virtual void add_credit(std::int64_t records) = 0;
 
-  // Removes records from the subscription, whoever holds them. From offset 0, it is cumulative.
+  // Removes records from the subscription, whoever but a transaction has them. From offset 0, it is cumulative.
   // The change is durable moments later; sync() waits for that.
   virtual void acknowledge(const PartitionId& source, OffsetRange offsets) = 0;
   // The same once the transactor's open transaction commits; if it aborts, they come back counted. Until then nobody

@@ -14,8 +14,6 @@
 
 namespace braid {
 
-// The clients of this handler reach the private topics of all others.
-inline constexpr std::string_view kAdminHandler = "admin";
 // What waits for a handler's subscriber goes by the name HANDLER-subscriber://NAME.
 inline constexpr std::string_view kSubscriberInfix = "-subscriber://";
 
@@ -131,8 +129,8 @@ class Operations {
                     std::int64_t most, Done<std::int64_t> done) = 0;
 
   // The rest need the right to administer the topic.
-  // Changes its policy and properties without undoing what others change meanwhile. `edit` may run on any shard and
-  // several times, and must change nothing in a spec that it has edited before. Fails as Client::alter_topic() does.
+  // Changes its policy and properties without undoing what others change meanwhile. `edit` may run on any shard.
+  // Fails as Client::alter_topic() does.
   virtual void edit_topic(const TopicPtr& topic, std::function<void(TopicSpec&)> edit, Done<> done) = 0;
   // Completes once a crash could only delay the build.
   virtual void build_compacted_view(const TopicPtr& topic, PartitionIndex partition, Done<> done) = 0;

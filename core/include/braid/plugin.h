@@ -62,6 +62,8 @@ struct PluginInfo {
   // Its clients expect to read old records, so topics that they use get the default retention.
   bool keeps_history = false;
   std::unique_ptr<Protocol> (*create)(Settings& settings) = nullptr;
+  // It serves operators, so its clients reach other handlers' private topics too.
+  bool administers = false;
 };
 
 }  // namespace braid

@@ -1,4 +1,5 @@
 #pragma once
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,13 @@ bool names_a_partition(const TopicName& name);
 inline bool is_non_persistent(const TopicName& name) { return name.private_to == kNonPersistentOwner; }
 // What makes a topic of this name.
 TopicSpec pulsar_topic_spec(TopicName name);
+
+// Whose a name among a topic's subscriptions is.
+enum class Holder : std::uint8_t { pulsar, amqp_queue, share_group, subscriber, group };
+
+Holder holder_of(std::string_view subscription);
+// For a name that a Pulsar consumer gives. Another protocol's is refused, since unsubscribing would delete it.
+Status check_pulsar_subscription_name(std::string_view subscription);
 
 // What a name stands for: a whole topic, or one partition of a partitioned one.
 struct PulsarTopic {

@@ -66,6 +66,8 @@ struct TopicPolicy {
   std::optional<std::int64_t> message_ttl_ms;
   // For protocols whose clients leave it to the broker: 1 to drop a writer's repeats, 0 not to.
   std::optional<std::int64_t> deduplication;
+  // 1 to compact what has outlived the retention time, rather than remove it. It leaves `cleanup` as writers see it.
+  std::optional<std::int64_t> keeps_last_values;
 
   bool operator==(const TopicPolicy&) const = default;
 };

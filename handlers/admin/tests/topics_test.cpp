@@ -180,6 +180,30 @@ TEST_F(Admin, CompactionKeepsHistoryForTheRetentionTimeAndLastValuesForEver) {
   EXPECT_EQ(broker.values("orders"), (std::vector{"b" + padding, "a" + padding, "c" + padding}));
 }
 
+TEST_F(Admin, ACompactedTopicFollowsALaterChangeOfItsRetention) {
+  const std::string padding(2000, ' ');
+  for (const char* key : {"a", "a", "a"}) broker.publish("orders", {{.key = key, .value = padding}});
+  change("POST", kOrders + "/retention", R"({"retentionTimeInMinutes":1,"retentionSizeInMB":-1})");
+  change("PUT", kOrders + "/compaction");
+  change("POST", kOrders + "/retention", R"({"retentionTimeInMinutes":-1,"retentionSizeInMB":-1})");
+  broker.advance(60min);
+  EXPECT_EQ(broker.values("orders").size(), 3U);
+}
+
+TEST_F(Admin, RequestsThatWouldDropMoreThanTheySayAreRefused) {
+  broker.publish("orders", {{.value = "a"}});
+  change("PUT", kOrders + "/subscription/s", R"({"ledgerId":-1,"entryId":-1})");
+  const auto status_of = [this](const std::string& route, const std::string& body) {
+    HttpRequest request = request_for("POST", kOrders + route);
+    request.body = body;
+    return broker.http(request).status;
+  };
+  EXPECT_EQ(status_of("/retention", R"({"retentionTimeInMinute":-1,"retentionSizeInMb":-1})"), 400);
+  EXPECT_EQ(status_of("/subscription/s/expireMessages", R"({"ledgerId":999999999999999999,"entryId":0})"), 412);
+  EXPECT_EQ(status_of("/subscription/s/expireMessages", R"({"ledgerId":0,"entryId":0,"partitionIndex":1})"), 412);
+  EXPECT_EQ(backlog(), "1");
+}
+
 TEST_F(Admin, NamesAreDecodedAsPulsarsClientsEncodeThem) {
   HttpRequest request = request_for("PUT", "persistent/public/default/a+b+c/subscription/x+y%2Fz%");
   request.raw_path = request.path;

@@ -250,6 +250,7 @@ Status change_topic_configs(const TopicDefaults& defaults, const ConfigChange& c
   // Kafka has no config for these.
   policy.message_ttl_ms = topic.policy.message_ttl_ms;
   policy.deduplication = topic.policy.deduplication;
+  policy.keeps_last_values = topic.policy.keeps_last_values;
   if (policy.min_compaction_lag_ms.value_or(0) > policy.max_compaction_lag_ms.value_or(kMaxLong)) {
     return Error{Errc::invalid_argument, "min.compaction.lag.ms cannot be above max.compaction.lag.ms"};
   }

@@ -22,7 +22,7 @@ TEST_F(Connecting, ServesASessionWhereverItsBytesAreSplit) {
     peer->send(hello.substr(cut));
     const std::string received = peer->take_received();
     EXPECT_EQ(received.substr(8, 3), from_hex("0803 1a"));
-    // Version 20, 16 MiB, and partitioned metadata without creation.
+    // Version 20, 16 MiB, topic watchers, and partitioned metadata without creation.
     EXPECT_TRUE(received.ends_with(from_hex("1014 1880808008 220420012801") + from_hex(kPong)));
   }
 }
@@ -183,6 +183,12 @@ TEST_F(Topics, ASubscriptionIsInNewPartitionsBeforeItsConsumersAre) {
   WireClient late(broker);
   late.subscribe("t-partition-1", kShared, num(13, 0));
   EXPECT_EQ(values(late.flow(1)), Strings{"a"});
+}
+
+TEST_F(Topics, AnotherProtocolsReadersCannotBeJoinedByName) {
+  for (const char* name : {"amqp-queue", "kafka-share://g", "non-durable:r"}) {
+    EXPECT_EQ(client.subscribe("t", kShared, str(2, name)).at(0).number(2), kNotAllowed) << name;
+  }
 }
 
 TEST_F(Topics, TheListNamesEachPartition) {

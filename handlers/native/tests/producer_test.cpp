@@ -77,13 +77,14 @@ TEST_F(Producing, ReceiptsKeepTheirOrderWhilePartitionsMove) {
 }
 
 TEST_F(Producing, UnsupportedMessagesFailWithTheCodeThatTheirClientGivesUpOn) {
-  for (const auto& [version, code] : {std::pair{kJava, kNotAllowed}, {kCpp, kChecksumError}}) {
+  for (const auto& [version, code] :
+       {std::pair{kJava, kNotAllowed}, {kCpp, kChecksumError}, {"Pulsar Go v0.20.0", kChecksumError}}) {
     WireClient sender(broker, version);
     sender.open_producer("t");
     EXPECT_EQ(sender.publish(0, single("marker", num(20, 10))).number(3), code);
     EXPECT_EQ(sender.publish(1, single("a")).type, kSendReceipt);
   }
-  EXPECT_EQ(broker.values("t"), (Strings{"a", "a"}));
+  EXPECT_EQ(broker.values("t"), (Strings{"a", "a", "a"}));
 }
 
 TEST_F(Producing, InventedNamesDifferAndARepeatedRequestSucceeds) {

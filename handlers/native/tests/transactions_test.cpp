@@ -60,6 +60,24 @@ TEST_F(Transactions, OneThatTimedOutCanBeAbortedButNotCommitted) {
   EXPECT_EQ(end(transaction, kAbort), 0);
 }
 
+TEST_F(Transactions, AConsumerThatGetsAnAbortedMessageAcknowledgesNoOtherOfItsBatch) {
+  const EntryId id = store({batch({"a", "b", "c"})}).at(0);
+  client.subscribe("t", kShared);
+  client.flow(1);
+  WireClient other(broker);
+  other.subscribe("t", kShared);
+  other.flow(10);
+  const std::int64_t transaction = begin();
+  ack(transaction, id, num(5, 6));
+  end(transaction, kAbort);
+  EXPECT_EQ(other.take().at(0).numbers.at(4), Numbers{1});
+  other.ack(id);
+  other.ack(id);
+  client.peer.reset();
+  broker.run();
+  EXPECT_EQ(other.take().at(0).numbers.at(4), Numbers{6});
+}
+
 TEST_F(Transactions, TwoCanShareABatchButNotAMessage) {
   const EntryId id = store({batch({"a", "b"})}).at(0);
   client.subscribe("t", kShared);

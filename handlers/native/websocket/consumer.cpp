@@ -203,6 +203,9 @@ class ConsumerSession final : public Session {
       answer_end_of_topic();
     } else if (type == "unsubscribe") {
       unsubscribe();
+    } else if (!type.empty() && type != "negativeAcknowledge") {
+      return Error{Errc::invalid_argument,
+                   concat("the type ", quote(type), " is unknown; an acknowledgement has none")};
     } else if (request_.acknowledges_itself) {
       unanswered_sent_ = std::max<std::int64_t>(unanswered_sent_ - 1, 0);
     } else {

@@ -107,6 +107,9 @@ void parse_dead_letters(Query& query, std::string_view subscription, ConsumerReq
   if (parsed.max_redeliveries) {
     parsed.dead_letter_topic =
         query.topic(named.empty() ? concat(query.topic_in_path(), '-', subscription, "-DLQ") : named);
+    if (!named.empty() && (parsed.dead_letter_topic == parsed.topic || is_non_persistent(parsed.dead_letter_topic))) {
+      query.reject("deadLetterTopic must be a persistent topic other than this one");
+    }
   } else if (!named.empty()) {
     query.reject("deadLetterTopic needs maxRedeliverCount");
   }
@@ -147,10 +150,7 @@ Result<ConsumerRequest> parse_consumer_request(const HttpRequest& request, std::
   Query query(request, default_space);
   ConsumerRequest parsed = parse_receiver(query, "consumerName");
   const std::string& subscription = request.parameters.at("subscription");
-  if (subscription.empty() || subscription.size() > kMaxNameBytes || subscription.starts_with(kNonDurablePrefix)) {
-    query.reject(concat("a subscription's name needs 1 to ", kMaxNameBytes, " bytes and may not start with ",
-                        quote(kNonDurablePrefix)));
-  }
+  if (const Status named = check_pulsar_subscription_name(subscription); !named) query.reject(named.error().message);
   parsed.sharing = kSharings.at(query.choice("subscriptionType", {"Exclusive", "Failover", "Shared", "Key_Shared"}));
   parsed.durable = query.choice("subscriptionMode", {"Durable", "NonDurable"}) == 0;
   if (query.choice("subscriptionInitialPosition", {"Latest", "Earliest"}) == 1) parsed.start = kEarliest;

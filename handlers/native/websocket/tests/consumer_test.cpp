@@ -235,13 +235,15 @@ TEST_F(Consuming, KeySharedKeepsEachKeyWithOneConsumer) {
 TEST_F(Consuming, RefusesWhatItCannotDo) {
   for (const Query& query :
        {Query{{"subscriptionType", "shared"}}, Query{{"receiverQueueSize", "-1"}}, Query{{"deadLetterTopic", "d"}},
-        Query{{"maxRedeliverCount", "0"}}, Query{{"cryptoFailureAction", "CONSUME"}}}) {
+        Query{{"maxRedeliverCount", "0"}}, Query{{"maxRedeliverCount", "1"}, {"deadLetterTopic", "t"}},
+        Query{{"cryptoFailureAction", "CONSUME"}}}) {
     EXPECT_EQ(consumer(query).peer, nullptr) << query.begin()->first;
   }
   EXPECT_EQ(reader({{"messageId", "AAAA"}}).peer, nullptr);
   for (const auto& [text, cause] :
-       {std::pair{"ping", "not JSON"}, std::pair{R"({"type":"seek"})", "messageId"},
-        std::pair{R"({"messageId":"CAE="})", "no message id"}, std::pair{R"({"type":"permit"})", "permitMessages"}}) {
+       {std::pair{"ping", "not JSON"}, std::pair{R"({"type":"negativeAck","messageId":"CAEQAA=="})", "is unknown"},
+        std::pair{"{}", "messageId"}, std::pair{R"({"messageId":"CAE="})", "no message id"},
+        std::pair{R"({"type":"permit"})", "permitMessages"}}) {
     const Socket socket = consumer();
     socket.send(text);
     EXPECT_TRUE(contains(socket.peer->close_reason(), cause)) << socket.peer->close_reason();
