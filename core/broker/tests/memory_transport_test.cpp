@@ -31,7 +31,7 @@ TEST(MemoryTransports, OfferWhileThereIsProgressAndDropOutputAfterTheClose) {
   TestBroker broker({.plugins = {Probe::plugin()}});
   EchoHandler handler;
   testing::MemoryTransport transport(probe.on(0).loop(), {});
-  transport.open(handler);
+  transport.open([&handler](Transport& opened) { return handler.accept(opened); });
   transport.receive("abc.def");
   broker.run();
   EXPECT_TRUE(transport.closed());
