@@ -138,11 +138,15 @@ CASE(Failover, TellsEachConsumerItsStateOnJoiningAndOnEveryChange, kFailoverRule
   std::map<int, bool> told;
   session.subscribe(1, {.type = kFailover, .consumer_name = "b"});
   await_states(session, told, {{1, true}});
-  session.subscribe(2, {.type = kFailover, .consumer_name = "c"});
+  session.subscribe(2, {.type = kFailover, .consumer_name = "c", .permits = 10});
   await_states(session, told, {{1, true}, {2, false}});
+  session.send("only for the active one");
+  // These also keep the changes apart: Pulsar misses one that comes just as it tells of the last.
+  EXPECT_TRUE(session.gets_no(kMessage));
   Session other(session.topic);
   other.subscribe(1, {.type = kFailover, .consumer_name = "a"});
   await_states(session, told, {{1, false}, {2, false}});
+  EXPECT_TRUE(session.gets_no(kMessage));
   other.socket.close();
   await_states(session, told, {{1, true}, {2, false}});
 }
