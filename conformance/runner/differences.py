@@ -1,5 +1,6 @@
 """The cases that a reference broker is known to fail, and what that makes of its results."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -8,7 +9,7 @@ from pathlib import Path
 from runner.results import Case, Outcome, Result
 from runner.suites import DIRECTORY
 
-TABLE = DIRECTORY.parent / "docs/conformance-differences.md"
+TABLE = Path(os.environ.get("CONFORMANCE_DIFFERENCES", DIRECTORY.parent / "docs/conformance-differences.md"))
 HEADING = ["Case", "Reference", "Reason"]
 
 

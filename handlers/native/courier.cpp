@@ -84,20 +84,23 @@ Status Courier::convert(const Delivery& delivery, Frames& frames) const {
   const bool foreign = entry->batch.format != Format::pulsar && entry->batch.format != Format::pulsar_chunks;
   const std::vector<EntryPtr> parts =
       foreign ? recast_for_pulsar(link_.client->schemas(), *delivery.topic, entry) : std::vector<EntryPtr>();
-  if (parts.empty()) return add_frames(entry, delivery.offsets, foreign, frames);
+  // Closing gaps changes the offsets that a client works out, so it is left until the records have come back.
+  const bool may_renumber = delivery.seen_before || (parts.size() <= 1 && delivery.offsets.size() == 1);
+  if (parts.empty()) return add_frames(entry, delivery.offsets, foreign, may_renumber, frames);
   for (const EntryPtr& part : parts) {
     const Result<Offsets> offsets = offsets_in(part, delivery.offsets);
     if (!offsets) return offsets.error();
     if (offsets->empty()) continue;
-    if (Status added = add_frames(part, *offsets, true, frames); !added) return added;
+    if (Status added = add_frames(part, *offsets, true, may_renumber, frames); !added) return added;
     frames.breaks.push_back(offsets->back().end);
   }
   if (!frames.breaks.empty()) frames.breaks.pop_back();
-  frames.rearranged |= !terms_.shared && parts.size() > 1;
+  frames.rearranged |= !terms_.shared && parts.size() > 1 && !link_.traits.needs_whole_batches();
   return {};
 }
 
-Status Courier::add_frames(const EntryPtr& entry, const Offsets& offsets, bool foreign, Frames& frames) const {
+Status Courier::add_frames(const EntryPtr& entry, const Offsets& offsets, bool foreign, bool may_renumber,
+                           Frames& frames) const {
   const Batch& batch = entry->batch;
   const Offset last = entry->end_offset() - 1;
   if (batch.format == Format::pulsar_chunks) {
@@ -110,7 +113,8 @@ Status Courier::add_frames(const EntryPtr& entry, const Offsets& offsets, bool f
   if (left_out > 0 && terms_.shared && (foreign || (link_.traits.needs_whole_batches() && batch.missing > 0))) {
     return add_singles(entry, offsets, frames);
   }
-  if (left_out > 0 && link_.traits.needs_whole_batches() && terms_.durable && (batch.missing > 0 || terms_.compacted)) {
+  if (left_out > 0 && may_renumber && link_.traits.needs_whole_batches() && terms_.durable &&
+      (batch.missing > 0 || terms_.compacted)) {
     if (Result<SharedBytes> excerpt = to_pulsar_excerpt(entry, offsets)) {
       frames.all.push_back({entry->id, offsets.back().end - 1, std::move(*excerpt)});
       frames.rearranged = true;

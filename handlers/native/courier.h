@@ -57,7 +57,8 @@ class Courier {
 
   void deliver(const Delivery& delivery);
   Status convert(const Delivery& delivery, Frames& frames) const;
-  Status add_frames(const EntryPtr& entry, const Offsets& offsets, bool foreign, Frames& frames) const;
+  Status add_frames(const EntryPtr& entry, const Offsets& offsets, bool foreign, bool may_renumber,
+                    Frames& frames) const;
   static Status add_singles(const EntryPtr& entry, const Offsets& offsets, Frames& frames);
   bool client_can_take(const Frame& frame) const;
   void withhold(const Delivery& delivery, std::int64_t records, std::string_view reason);

@@ -83,17 +83,17 @@ def receive(consumer: Any, count: int) -> list[Any]:
 
 def kafka_to_pulsar(client: Any) -> None:
     produce_mixed()
-    consumer = subscribe(client, avro(NEW))
+    consumer = subscribe(client, avro(NEW), batch_index_ack_enabled=True)
     messages = receive(consumer, len(MIXED))
     expect("the records", MIXED_AS_NEW, [message.value() for message in messages])
     expect("their versions", [0, 0, 1, 0, 1], [int.from_bytes(each.schema_version().encode()) for each in messages])
     expect("their entries", 1, len({message.message_id().entry_id() for message in messages}))
-    for message in messages[:2]:
+    for message in messages[:3]:
         consumer.acknowledge(message)
     consumer.close()
 
-    rest = [message.value() for message in receive(subscribe(client, avro(OLD)), 3)]
-    expect("what the older schema reads of the rest", [{"name": name} for name in "cde"], rest)
+    rest = [message.value() for message in receive(subscribe(client, avro(OLD)), 2)]
+    expect("what the older schema reads of the rest", [{"name": name} for name in "de"], rest)
 
 
 def shared_subscription(client: Any) -> None:

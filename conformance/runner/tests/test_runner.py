@@ -144,7 +144,7 @@ class RunnerTest(unittest.TestCase):
     def test_a_reference_that_cannot_be_had_fails_every_case(self):
         (self.directory / "bin/python3").symlink_to(os.path.realpath(sys.executable))
         (self.directory / "tests/conformance_native").symlink_to(os.environ["SPECIMENS"])
-        with mock.patch.dict(os.environ, PATH=str(self.directory / "bin")):
+        with mock.patch.dict(os.environ, PATH=str(self.directory / "bin"), CONFORMANCE_DIFFERENCES=os.devnull):
             runner = self.start("--reference", "--filter=native/Good", suite="native")
         self.assertIn("Pulsar is not available: cannot find java", self.expect(runner, 1, "0 passed, 2 failed"))
 

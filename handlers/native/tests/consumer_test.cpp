@@ -462,6 +462,16 @@ TEST_F(Gaps, TheCppClientGetsAThinnedBatchThatItCanFinish) {
   EXPECT_TRUE(backlog().empty());
 }
 
+TEST_F(Gaps, TheCppClientGetsGapsClosedOnlyOnceTheBatchHasComeBack) {
+  write({"a", "b", "c", "b"});
+  end(braid::Verdict::commit);
+  broker.advance(15s);
+  client = WireClient(broker, kCpp);
+  EXPECT_EQ(consume(kExclusive).at(0).numbers.at(4), Numbers{13});
+  close();
+  EXPECT_EQ(values(consume(kExclusive)), (Strings{"a", "c", "b"}));
+}
+
 TEST_F(Gaps, TheLastIdNamesTheLastRecordThatCompactionLeft) {
   const auto policy = braid::TopicPolicy{.ledger_ms = 1000, .cleanup = braid::Cleanup::compaction, .tombstone_ms = 0};
   EXPECT_TRUE(broker.wait<braid::TopicPtr>(
