@@ -28,6 +28,7 @@ std::string encode_partition(char kind, const PartitionId& partition) {
 
 std::vector<std::string> encode_participants(const Participants& participants) {
   std::vector<std::string> each;
+  each.reserve(participants.partitions.size() + participants.acknowledged_in.size() + participants.homes.size());
   for (const PartitionId& partition : participants.partitions) each.push_back(encode_partition(kPartition, partition));
   for (const PartitionId& partition : participants.acknowledged_in)
     each.push_back(encode_partition(kAcknowledgedIn, partition));

@@ -7,7 +7,6 @@ namespace braid::admin::test {
 namespace {
 
 using handler_tests::join;
-using handler_tests::Party;
 using handler_tests::Values;
 
 const std::string kOrders = "persistent/public/default/orders";

@@ -1,5 +1,5 @@
-#include "braid/operations.h"
 #include "amqp/tests/wire_client.h"
+#include "braid/operations.h"
 #include "braid/text.h"
 
 // Transactions, publishes that are refused, delayed or blocked, and direct replies.
