@@ -35,6 +35,9 @@ CASE(Workers, ShareWhatKafkaProducedAndKafkaReplaysIt, "docs/topic-model.md: a q
   kafka::Producer().produce(topic, jobs);
 
   const Texts abandoned = bodies(doomed->channel.take(kPrefetch));
+  // Each partition sends each worker its prefetch. What is still on its way when one dies would count as redelivered
+  // too.
+  doomed->await_ready(topic, kJobs - (static_cast<int>(workers.size()) + 1) * kPartitions * kPrefetch);
   doomed.reset();
   Texts acknowledged;
   const auto finish = [&](Peer& worker, const Message& job) {
