@@ -8,12 +8,13 @@ unpacked_boost=$root/build/boost
 
 broker_packages=(
   g++ cmake ninja-build
+  libargon2-dev libcpp-jwt-dev libcurl4-openssl-dev
   libcli11-dev libfmt-dev libisal-dev liblz4-dev libprotobuf-dev libprotoc-dev libprotozero-dev libre2-dev
   libsnappy-dev libspdlog-dev libssl-dev libtomlplusplus-dev libwslay-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 )
 test_packages=(
   libgmock-dev libgtest-dev libpaho-mqtt-dev libpaho-mqttpp-dev librabbitmq-dev librdkafka-dev
-  amqp-tools dpkg-dev file kcat mosquitto-clients openssl pkgconf python3 python3-venv
+  amqp-tools curl dpkg-dev file fish jq kcat mosquitto-clients openssl pkgconf python3 python3-venv zsh
 )
 
 say() { echo "${0##*/}: $*" >&2; }

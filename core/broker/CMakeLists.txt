@@ -10,8 +10,9 @@ braid_module(broker
     topic_directory.cpp topic_record.cpp transaction_handle.cpp transaction_index.cpp
     compacted_view.cpp key_dealer.cpp reservations.cpp subscription_dealing.cpp
     namespace_deletion.cpp operations_handle.cpp partition_report.cpp tenancy_handle.cpp
+    backlog_quota.cpp gatekeeper.cpp meters.cpp monitor_handle.cpp presence.cpp rates.cpp throttle.cpp
   USES braid::sdk
-  HIDES braid::log braid::schemas)
+  HIDES braid::access braid::log braid::schemas)
 
 braid_test(broker
   SOURCES

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "braid/audit.h"
 #include "braid/text.h"
+#include "broker/gatekeeper.h"
+#include "broker/presence.h"
 #include "broker/subject_mapping.h"
 #include "broker/topic_directory.h"
 
@@ -22,7 +25,14 @@ ClientCore::ClientCore(Shard& shard, Use use, Identity identity, Transport* tran
       path_(shard.return_path),
       use_(std::move(use)),
       identity_(std::move(identity)),
-      transport_(transport) {}
+      transport_(transport),
+      counts_(shard.meters->of(use_.handler)) {
+  if (transport_ == nullptr) return;
+  transport_->trust();
+  presence_ = std::make_unique<Presence>(*this);
+}
+
+ClientCore::~ClientCore() = default;
 
 std::string ClientCore::peer_address() const {
   return transport_ == nullptr ? std::string() : concat(transport_->peer().host, ':', transport_->peer().port);
@@ -32,30 +42,66 @@ void ClientCore::close() {
   if (has_node()) flush();
   closed_ = true;
   if (std::exchange(paused_, false)) transport_->resume_reading();
+  if (std::exchange(pauses_, 0) > 0) transport_->resume_reading();
+  presence_.reset();
   transport_ = nullptr;
 }
 
+bool ClientCore::allows(Action action, const Resource& resource) const {
+  return shard_.gatekeeper->authorizer().allows(identity_, action, resource);
+}
+
+bool ClientCore::allows(Action action, const TopicName& topic) const {
+  return use_.reaches(topic) && allows(action, Resource{"topic", topic.space, topic.local});
+}
+
 Status ClientCore::authorize(Action action, const Resource& resource) const {
-  const Authorizer* authorizer = shard_.commons.authorizer;
-  if (authorizer->allows(identity_, action, resource)) return {};
+  if (allows(action, resource)) return {};
+  ++counts_.denials;
   constexpr std::array kVerbs{"describe", "produce to", "consume from", "create", "administer"};
-  return Error{Errc::denied,
-               concat("user ", quote(identity_.user), " may not ", kVerbs.at(static_cast<std::size_t>(action)), ' ',
-                      resource.kind, ' ', quote(resource.name), " in ", quote(resource.space))};
+  std::string what = resource.kind == kWholeBroker.kind ? "the broker" : std::string(resource.kind);
+  if (!resource.name.empty()) what += concat(' ', quote(resource.name));
+  if (!resource.space.empty()) what += concat(resource.kind == "namespace" ? " " : " in ", quote(resource.space));
+  return Error{Errc::denied, concat("user ", quote(identity_.user), " may not ",
+                                    kVerbs.at(static_cast<std::size_t>(action)), ' ', what)};
 }
 
 Status ClientCore::authorize(Action action, const TopicName& topic) const {
-  const bool foreign = !topic.private_to.empty() && topic.private_to != use_.handler;
-  if (foreign && !use_.administers) return no_such_topic(topic);
-  return authorize(action, Resource{"topic", topic.space, topic.local});
+  if (!use_.reaches(topic)) return no_such_topic(topic);
+  Status allowed = authorize(action, Resource{"topic", topic.space, topic.local});
+  if (!allowed || !presence_ || (action != Action::produce && action != Action::consume)) return allowed;
+  return presence_->take_seat(topic.space);
 }
 
-bool ClientCore::restricts_subjects() const { return shard_.commons.authorizer->restricts_subjects(identity_); }
+Status ClientCore::authorize_quota_change() const {
+  if (allows(Action::admin, kWholeBroker)) return {};
+  ++counts_.denials;
+  return Error{Errc::denied, concat("user ", quote(identity_.user), " may not change quotas, which takes a superuser")};
+}
+
+bool ClientCore::restricts_subjects() const { return shard_.gatekeeper->authorizer().restricts_subjects(identity_); }
 
 Status ClientCore::authorize_subject(const Topic& topic, const Record& record) const {
   const std::string_view subject = shard_.commons.subjects->subject_of(topic, record);
-  if (record.subject.empty() && subject == topic.name.local) return {};
-  return authorize(Action::produce, Resource{"subject", topic.name.space, subject});
+  return authorize(Action::produce, Resource{"subject", topic.name.space, subject, topic.name.local});
+}
+
+Callback<void(const Status&)> ClientCore::audit_line(std::string action, std::string space, std::string name,
+                                                     std::string detail) const {
+  class Line {
+   public:
+    explicit Line(AuditEvent event) : event_(std::make_unique<AuditEvent>(std::move(event))) {}
+    Line(Line&&) noexcept = default;
+    ~Line() { (*this)(Error{Errc::outcome_unknown, "the client left before the answer"}); }
+
+    void operator()(const Status& outcome) {
+      if (event_) write_audit(*std::exchange(event_, nullptr), outcome);
+    }
+
+   private:
+    std::unique_ptr<AuditEvent> event_;
+  };
+  return Line({use_.handler, identity_, std::move(action), std::move(space), std::move(name), std::move(detail)});
 }
 
 void ClientCore::record_use(const TopicId& topic, bool writes_subjects) {
@@ -78,13 +124,42 @@ void ClientCore::record_use(const TopicId& topic, bool writes_subjects) {
 }
 
 void ClientCore::in_order(Task send) {
-  if (uses_under_way_.empty()) return send();
+  if (uses_under_way_.empty() && held_back_.empty()) return send();
   held_back_.push_back(std::move(send));
 }
 
 void ClientCore::open_gate() {
-  if (!uses_under_way_.empty()) return;
-  for (const Task& send : std::exchange(held_back_, {})) send();
+  while (uses_under_way_.empty() && !held_back_.empty() && held_back_.front()) {
+    const Task send = std::move(held_back_.front());
+    held_back_.pop_front();
+    send();
+  }
+}
+
+Task ClientCore::hold_requests() {
+  return [self = shared_from_this(), hold = held_back_.emplace(held_back_.end())] {
+    self->held_back_.erase(hold);
+    self->open_gate();
+  };
+}
+
+Task ClientCore::pause_reading() {
+  if (transport_ != nullptr && pauses_++ == 0) transport_->pause_reading();
+  return [self = shared_from_this()] {
+    if (self->transport_ != nullptr && --self->pauses_ == 0) self->transport_->resume_reading();
+  };
+}
+
+void ClientCore::count_in(Traffic::Amount amount) {
+  counts_.records_in += amount.records;
+  counts_.bytes_in += amount.bytes;
+  if (presence_) presence_->records_in += amount.records;
+}
+
+void ClientCore::count_out(Traffic::Amount amount) {
+  counts_.records_out += amount.records;
+  counts_.bytes_out += amount.bytes;
+  if (presence_) presence_->records_out += amount.records;
 }
 
 void ClientCore::send_to_slot(Slot slot, ShardTask task) {

@@ -1,14 +1,18 @@
 #include <algorithm>
 
+#include "braid/monitor.h"
 #include "braid/operations.h"
 #include "braid/schemas.h"
 #include "braid/subject.h"
 #include "braid/tenancy.h"
 #include "braid/text.h"
+#include "braid/users.h"
+#include "broker/gatekeeper.h"
 #include "broker/handles.h"
 #include "broker/home_host.h"
 #include "broker/namespaces.h"
 #include "broker/partition.h"
+#include "broker/presence.h"
 #include "broker/retained.h"
 #include "broker/subscribers.h"
 #include "broker/subscription_rules.h"
@@ -28,13 +32,25 @@ class ClientHandle final : public Client {
 
   const Identity& identity() const override { return core_->identity(); }
   Status authorize(Action action, const Resource& resource) const override {
-    return core_->authorize(action, resource);
+    // Handlers ask this to choose what to show, too, which is no refusal.
+    const std::int64_t denials = core_->counts().denials;
+    Status allowed = core_->authorize(action, resource);
+    if (action == Action::describe) core_->counts().denials = denials;
+    return allowed;
   }
+
+  Status admit(Admission admission) override {
+    return core_->presence() != nullptr ? core_->presence()->admit(std::move(admission)) : Status();
+  }
+  void renew(Timestamp expires_at) override {
+    if (core_->presence() != nullptr) core_->presence()->renew(expires_at);
+  }
+  Throttling throttling() const override { return core_->throttling(); }
 
   std::vector<std::string> list_namespaces() const override {
     std::vector<std::string> listed;
     for (const std::string& space : core_->shard().namespaces->all()) {
-      if (core_->authorize(Action::describe, Resource{"namespace", space, {}})) listed.push_back(space);
+      if (core_->allows(Action::describe, Resource{"namespace", space, {}})) listed.push_back(space);
     }
     return listed;
   }
@@ -63,13 +79,13 @@ class ClientHandle final : public Client {
 
   std::vector<TopicPtr> list_private_topics(std::string_view space, std::string_view handler) const override {
     std::vector<TopicPtr> listed = topics().list(space, handler);
-    std::erase_if(listed, [this](const TopicPtr& topic) { return !core_->authorize(Action::describe, topic->name); });
+    std::erase_if(listed, [this](const TopicPtr& topic) { return !core_->allows(Action::describe, topic->name); });
     return listed;
   }
 
   void open_topic(TopicSpec spec, Done<TopicPtr> done) override {
     Result<TopicPtr> found = find_topic(spec.name);
-    if (!found.is(Errc::not_found) || !core_->shard().commons.options.auto_create_topics) {
+    if (!found.is(Errc::not_found) || !core_->shard().namespaces->makes_topics_by_use(spec.name.space)) {
       return core_->complete(std::move(done), std::move(found));
     }
     create(std::move(spec), Action::create, Creation::or_find, std::move(done));
@@ -80,6 +96,13 @@ class ClientHandle final : public Client {
   }
 
   void alter_topic(const TopicPtr& topic, TopicChange change, Done<TopicPtr> done) override {
+    if (change.policy) done = core_->audited("topic.set_policy", topic->name, {}, std::move(done));
+    const TopicPtr current = topics().find(topic->id);
+    if (current && change.policy && !same_quotas(current->policy, *change.policy)) {
+      if (const Status allowed = core_->authorize_quota_change(); !allowed) {
+        return core_->complete(std::move(done), allowed.error());
+      }
+    }
     ask_registrar(Action::admin, topic->name, std::move(done),
                   [topic, change = std::move(change)](Registrar& registrar, Done<TopicPtr> reply) mutable {
                     registrar.alter(topic, std::move(change), std::move(reply));
@@ -87,6 +110,7 @@ class ClientHandle final : public Client {
   }
 
   void delete_topic(const TopicPtr& topic, TopicRemoval removal, Done<> done) override {
+    done = core_->audited("topic.delete", topic->name, {}, std::move(done));
     ask_registrar(
         Action::admin, topic->name,
         [done = std::move(done)](const Result<TopicPtr>& removed) { done(removed ? Status() : removed.error()); },
@@ -96,12 +120,18 @@ class ClientHandle final : public Client {
   }
 
   void delete_records(const TopicPtr& topic, PartitionIndex partition, Offset offset, Done<Offset> done) override {
+    const std::string detail =
+        concat("partition ", partition, offset == kLatest ? ", all" : concat(", below ", offset));
+    delete_below(topic, partition, offset, core_->audited("topic.purge", topic->name, detail, std::move(done)));
+  }
+
+  void delete_below(const TopicPtr& topic, PartitionIndex partition, Offset offset, Done<Offset> done) {
     if (const Result<TopicPtr> current = check(Action::admin, topic, partition); !current) {
       return core_->complete(std::move(done), current.error());
     }
     core_->flush();
     auto on_answer = [this, topic, partition, offset, done = std::move(done)](Result<Offset> start) mutable {
-      start.is(Errc::moved) ? delete_records(topic, partition, offset, std::move(done)) : done(std::move(start));
+      start.is(Errc::moved) ? delete_below(topic, partition, offset, std::move(done)) : done(std::move(start));
     };
     behind_appends<Offset>(
         {topic->id, partition}, core_->while_open<Offset>(std::move(on_answer)),
@@ -121,7 +151,7 @@ class ClientHandle final : public Client {
   Result<std::unique_ptr<Reader>> reader(const TopicPtr& topic, PartitionIndex partition) override {
     Result<TopicPtr> current = check(Action::describe, topic, partition);
     if (!current) return current.error();
-    return make_reader(core_, std::move(*current), partition);
+    return make_reader(core_, std::move(*current), partition, Reading::traffic);
   }
 
   void create_subscription(SubscriptionRef subscription, SubscriptionOptions options, Done<> done) override {
@@ -146,6 +176,7 @@ class ClientHandle final : public Client {
   }
 
   void delete_subscription(SubscriptionRef subscription, SubscriptionRemoval removal, Done<> done) override {
+    done = audited("subscription.delete", subscription, {}, std::move(done));
     each_subscription<bool>(Action::consume, subscription, ignoring_values(std::move(done)),
                             [name = subscription.name, removal](Subscription& found) -> Result<bool> {
                               const Status removed = found.partition().subscriptions().remove(name, removal);
@@ -173,6 +204,8 @@ class ClientHandle final : public Client {
   }
 
   void seek_subscription(SubscriptionRef subscription, Offset offset, Done<> done) override {
+    done = audited("subscription.seek", subscription, offset == kLatest ? " to the end" : concat(" to ", offset),
+                   std::move(done));
     each_subscription<bool>(Action::consume, subscription, ignoring_values(std::move(done)),
                             [offset](Subscription& found) -> Result<bool> {
                               found.seek(offset);
@@ -182,6 +215,7 @@ class ClientHandle final : public Client {
   }
 
   void purge_subscription(SubscriptionRef subscription, Done<std::int64_t> done) override {
+    done = audited("subscription.purge", subscription, {}, std::move(done));
     auto add_up = [done = std::move(done)](Result<std::vector<std::int64_t>> parts) {
       if (!parts) return done(parts.error());
       std::int64_t total = 0;
@@ -267,8 +301,7 @@ class ClientHandle final : public Client {
 
   std::unique_ptr<Consumer> consume_matches(std::string subscriber, ConsumerOptions options) override {
     core_->flush();
-    return broker::consume_matches(core_, subscriber_key(subscriber), authorize_subscriber(subscriber),
-                                   std::move(options));
+    return broker::consume_matches(core_, std::move(subscriber), std::move(options));
   }
 
   void find_retained(std::string filter, Done<std::vector<Retained>> done) override {
@@ -284,7 +317,8 @@ class ClientHandle final : public Client {
       if (!found) return done(found.error());
       std::vector<Retained> allowed;
       for (RetainedValue& value : newest_per_subject(std::move(*values))) {
-        if (core->authorize(Action::consume, Resource{"subject", core->identity().space, value.subject})) {
+        const TopicName& topic = value.retained.topic->name;
+        if (core->allows(Action::consume, Resource{"subject", topic.space, value.subject, topic.local})) {
           allowed.push_back(std::move(value.retained));
         }
       }
@@ -339,7 +373,24 @@ class ClientHandle final : public Client {
     return *operations_;
   }
 
+  Users& users() override {
+    if (!users_) users_ = core_->shard().gatekeeper->realm().users(core_->use().handler, identity());
+    return *users_;
+  }
+
+  Monitor& monitor() override {
+    if (!monitor_) monitor_ = make_monitor(core_);
+    return *monitor_;
+  }
+
  private:
+  template <typename T>
+  Done<T> audited(std::string action, const SubscriptionRef& subscription, const std::string& more, Done<T> done) {
+    std::string detail = concat("subscription ", quote(subscription.name));
+    if (subscription.partition) detail += concat(" in partition ", *subscription.partition);
+    return core_->audited(std::move(action), subscription.topic->name, detail + more, std::move(done));
+  }
+
   const TopicDirectory& topics() const { return *core_->shard().topics; }
 
   std::string subscriber_key(std::string_view subscriber) const {
@@ -370,6 +421,9 @@ class ClientHandle final : public Client {
   }
 
   void create(TopicSpec spec, Action action, Creation creation, Done<TopicPtr> done) {
+    if (const Status allowed = same_quotas({}, spec.policy) ? Status() : core_->authorize_quota_change(); !allowed) {
+      return core_->complete(std::move(done), allowed.error());
+    }
     const TopicName name = spec.name;
     ask_registrar(
         action, name, std::move(done),
@@ -459,6 +513,8 @@ class ClientHandle final : public Client {
   std::unique_ptr<Schemas> schemas_;
   std::unique_ptr<Tenancy> tenancy_;
   std::unique_ptr<Operations> operations_;
+  std::unique_ptr<Users> users_;
+  std::unique_ptr<Monitor> monitor_;
 };
 
 }  // namespace

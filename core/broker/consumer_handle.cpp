@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "broker/client_core.h"
+#include "broker/gatekeeper.h"
 #include "broker/handles.h"
 #include "broker/partition.h"
 #include "broker/subscription.h"
+#include "broker/topic_directory.h"
 
 namespace braid::broker {
 namespace {
@@ -33,7 +35,8 @@ Delivery split_front(Delivery& delivery, std::int64_t records) {
 ConsumerHandle::ConsumerHandle(std::shared_ptr<ClientCore> core, ConsumerOptions options)
     : core_(std::move(core)),
       shared_(std::make_shared<Shared>(Shared{std::move(options)})),
-      id_(core_->shard().new_handle_id()) {
+      id_(core_->shard().new_handle_id()),
+      rights_version_(core_->shard().gatekeeper->version()) {
   core_->shard().consumers->add(id_, *this);
 }
 
@@ -268,6 +271,40 @@ void ConsumerHandle::close(const Error& reason) {
   pump();
 }
 
+void ConsumerHandle::check_rights() {
+  const std::uint64_t version = core_->shard().gatekeeper->version();
+  if (std::exchange(rights_version_, version) == version || left_) return;
+  if (const Status allowed = authorize(); allowed.is(Errc::denied)) close(allowed.error());
+}
+
+// Discards are the broker's own traffic.
+Allowance ConsumerHandle::allowance_for(const TopicPtr& topic) const {
+  if (options().discards) return {};
+  const TopicPtr current = core_->shard().topics->find(topic->id);
+  return core_->shard().rates->allowance(current ? *current : *topic, Direction::dispatch);
+}
+
+void ConsumerHandle::pay_for(const Delivery& delivery, const Allowance& allowance) {
+  if (options().discards) return;
+  const Traffic::Amount amount = amount_of(delivery);
+  core_->count_out(amount);
+  if (allowance.limited()) core_->throttle().pay_for_reading(allowance, amount);
+}
+
+// One that has waited for the debt that it found gets a portion, whatever others have added since. So all take turns.
+bool ConsumerHandle::must_wait_for_rate() {
+  if (turn_ != Turn::none) return turn_ == Turn::awaited;
+  const TopicPtr& topic = arrived_.front().delivery.topic;
+  const Allowance allowance = allowance_for(topic);
+  if (!allowance.limited() || allowance.debt(core_->shard().loop.uptime()) == Duration{0}) return false;
+  turn_ = Turn::awaited;
+  core_->throttle().when_readable(*topic, allowance, lifetime_.guard([this] {
+    turn_ = Turn::come;
+    pump_soon();
+  }));
+  return true;
+}
+
 void ConsumerHandle::pump_soon() {
   if (std::exchange(pump_requested_, true)) return;
   Task later = lifetime_.guard([this] {
@@ -289,6 +326,11 @@ void ConsumerHandle::pump() {
     }
     if (arrived_.empty() || credit_ <= 0) return;
     if (core_->congested()) return pump_soon();
+    if (rights_version_ != core_->shard().gatekeeper->version()) {
+      check_rights();
+      continue;
+    }
+    if (must_wait_for_rate()) return;
     std::vector<Delivery> deliveries = take_arrived();
     shared->options.on_deliveries(deliveries);
   }
@@ -296,11 +338,19 @@ void ConsumerHandle::pump() {
 
 std::vector<Delivery> ConsumerHandle::take_arrived() {
   std::vector<Delivery> deliveries;
+  Allowance allowance;
+  turn_ = Turn::none;
   for (std::int64_t bytes = 0; !arrived_.empty() && credit_ > 0 && bytes < kBytesPerCallback;) {
     const std::uint32_t source = arrived_.front().source;
     Delivery& next = arrived_.front().delivery;
-    if (!options().whole_entries && record_count(next) > credit_) {
-      deliveries.push_back(split_front(next, credit_));
+    if (deliveries.empty() || next.topic != deliveries.back().topic) allowance = allowance_for(next.topic);
+    std::int64_t most = credit_;
+    if (allowance.limited()) {
+      if (!deliveries.empty() && allowance.debt(core_->shard().loop.uptime()) > Duration{0}) break;
+      most = std::min(most, allowance.portion_of(amount_of(next)));
+    }
+    if (!options().whole_entries && record_count(next) > most) {
+      deliveries.push_back(split_front(next, most));
     } else {
       deliveries.push_back(std::move(next));
       arrived_.pop_front();
@@ -308,6 +358,7 @@ std::vector<Delivery> ConsumerHandle::take_arrived() {
     credit_ -= record_count(deliveries.back());
     bytes += window_bytes(deliveries.back());
     refund(source, deliveries.back());
+    pay_for(deliveries.back(), allowance);
   }
   return deliveries;
 }
@@ -315,6 +366,16 @@ std::vector<Delivery> ConsumerHandle::take_arrived() {
 ConsumerHandle* ConsumerRegistry::find(ConsumerId id) const {
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : found->second;
+}
+
+void ConsumerRegistry::check_rights() const {
+  // Closing one may destroy others.
+  std::vector<ConsumerId> ids;
+  ids.reserve(by_id_.size());
+  for (const auto& [id, consumer] : by_id_) ids.push_back(id);
+  for (const ConsumerId id : ids) {
+    if (ConsumerHandle* consumer = find(id)) consumer->check_rights();
+  }
 }
 
 void ConsumerRegistry::on_topic_changed(const TopicId& id, const TopicPtr& topic) {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "broker/rates.h"
 #include "broker/roster.h"
 
 namespace braid::broker {
@@ -39,6 +40,8 @@ class ConsumerHandle : public Consumer {
   void close(const Error& reason);
   // Returns to its sources what the handler has not seen yet.
   void give_back_arrived();
+  // Closes it if its user has lost the right to it.
+  void check_rights();
 
  protected:
   // Gets the subscription, or not_found if it is gone or no longer knows this consumer.
@@ -48,6 +51,7 @@ class ConsumerHandle : public Consumer {
 
   virtual void send_command(std::uint32_t source, const Command& command) = 0;
   virtual void with_subscription(const PartitionId& partition, SubscriptionTask task) = 0;
+  virtual Status authorize() const = 0;
   // While so, what arrives goes straight back.
   virtual bool withheld() const { return false; }
 
@@ -60,6 +64,9 @@ class ConsumerHandle : public Consumer {
   void settle(const PartitionId& partition, Settlement settlement);
   // Frees the credit and window that a delivery took at its source.
   void refund(std::uint32_t source, const Delivery& delivery);
+
+  Allowance allowance_for(const TopicPtr& topic) const;
+  void pay_for(const Delivery& delivery, const Allowance& allowance);
 
   ClientCore& core() const { return *core_; }
   const ConsumerOptions& options() const { return shared_->options; }
@@ -96,6 +103,7 @@ class ConsumerHandle : public Consumer {
   bool overtakes(const Delivery& delivery) const;
   void pump_soon();
   void pump();
+  bool must_wait_for_rate();
   std::vector<Delivery> take_arrived();
 
   std::shared_ptr<ClientCore> core_;
@@ -112,6 +120,8 @@ class ConsumerHandle : public Consumer {
   std::map<PartitionId, std::multiset<Offset>> recalls_;
   std::map<PartitionId, Offset> unsent_recalls_;  // The lowest of each partition since the last flush.
   std::uint64_t flushes_ = 0;
+  std::uint64_t rights_version_;                                              // When it was last checked.
+  enum class Turn : std::uint8_t { none, awaited, come } turn_ = Turn::none;  // Under a dispatch rate.
   Status settlements_kept_;  // The failure that closed it, and may have taken acknowledgements along.
   bool begun_ = false;
   bool stopped_ = false;
@@ -130,6 +140,7 @@ class ConsumerRegistry {
 
   void follow(const TopicId& topic, ConsumerId id) { followers_.emplace(topic, id); }
   void unfollow(const TopicId& topic, ConsumerId id) { followers_.erase({topic, id}); }
+  void check_rights() const;
   // A null topic was deleted.
   void on_topic_changed(const TopicId& id, const TopicPtr& topic);
 

@@ -63,7 +63,22 @@ class TopicConsumer final : public ConsumerHandle {
 
   void take(std::int64_t records, Done<std::vector<Delivery>> done) override {
     core().flush();
-    take_from(source_count(), records, std::move(done));
+    using Taken = std::vector<Delivery>;
+    if (const Status allowed = authorize(); !allowed) {
+      return core().complete<Taken>(lifetime().guard(std::move(done)), allowed.error());
+    }
+    const Allowance allowance = allowance_for(subscription_.topic);
+    if (allowance.limited()) records = std::min(records, allowance.portion_of({records, 0}));
+    auto pay = [this, done = std::move(done)](Result<Taken> taken) {
+      if (taken) {
+        for (const Delivery& delivery : *taken) pay_for(delivery, allowance_for(delivery.topic));
+      }
+      done(std::move(taken));
+    };
+    core().throttle().when_readable(*subscription_.topic, allowance,
+                                    lifetime().guard([this, records, pay = std::move(pay)]() mutable {
+                                      take_from(source_count(), records, std::move(pay));
+                                    }));
   }
 
   void on_topic_changed(const TopicPtr& topic) override {
@@ -82,6 +97,7 @@ class TopicConsumer final : public ConsumerHandle {
   }
 
  private:
+  Status authorize() const override { return core().authorize(Action::consume, subscription_.topic->name); }
   std::size_t sources_wanted() const { return subscription_.partition ? 1 : subscription_.topic->partitions; }
 
   Terms terms() const {
@@ -175,8 +191,11 @@ class TopicConsumer final : public ConsumerHandle {
 // A consumer of a subscriber's matches. Its sources are shards.
 class MatchConsumer final : public ConsumerHandle {
  public:
-  MatchConsumer(std::shared_ptr<ClientCore> client, std::string key, const Status& allowed, ConsumerOptions options)
-      : ConsumerHandle(std::move(client), std::move(options)), key_(std::move(key)) {
+  MatchConsumer(std::shared_ptr<ClientCore> client, std::string name, ConsumerOptions options)
+      : ConsumerHandle(std::move(client), std::move(options)),
+        key_(Subscribers::key(core().use().handler, core().identity().space, name)),
+        name_(std::move(name)) {
+    const Status allowed = authorize();
     if (!allowed) close(allowed.error());
     for (std::size_t shard = 0; allowed && shard < core().shard().commons.shards.size(); ++shard) {
       core().send_to_shard(shard,
@@ -199,7 +218,9 @@ class MatchConsumer final : public ConsumerHandle {
   }
 
   void receive(std::uint32_t source, std::uint32_t generation, std::vector<Delivery> deliveries) override {
-    if (core().restricts_subjects()) {
+    // Its filters may be from before a right was taken away.
+    if (core().restricts_subjects() ||
+        !core().allows(Action::consume, Resource{"namespace", core().identity().space})) {
       for (Delivery& delivery : deliveries) drop_forbidden(source, delivery);
       std::erase_if(deliveries, [](const Delivery& delivery) { return delivery.offsets.empty(); });
     }
@@ -207,6 +228,9 @@ class MatchConsumer final : public ConsumerHandle {
   }
 
  private:
+  Status authorize() const override {
+    return core().authorize(Action::consume, Resource{"subscriber", core().identity().space, name_});
+  }
   bool withheld() const override { return core().shard().subscribers->is_withheld(key_); }
 
   // A grant on a filter never opens the topic: each record's own subject must be allowed.
@@ -221,7 +245,8 @@ class MatchConsumer final : public ConsumerHandle {
       for (Offset offset = range.begin; offset < range.end; ++offset) {
         const Record* record = records ? (*records)->at(offset) : nullptr;
         if (record != nullptr &&
-            core().authorize(Action::consume, {"subject", topic.name.space, subjects.subject_of(topic, *record)})) {
+            core().allows(Action::consume, Resource{"subject", topic.name.space, subjects.subject_of(topic, *record),
+                                                    topic.name.local})) {
           allowed.add({offset, offset + 1});
         } else {
           forbidden.offsets.push_back({offset, offset + 1});
@@ -250,6 +275,7 @@ class MatchConsumer final : public ConsumerHandle {
   }
 
   std::string key_;
+  std::string name_;
 };
 
 }  // namespace
@@ -270,11 +296,11 @@ void subscribe(std::shared_ptr<ClientCore> core, SubscriptionRef subscription, C
   joining.join(core->while_open<void>(std::move(on_joined)));
 }
 
-std::unique_ptr<Consumer> consume_matches(std::shared_ptr<ClientCore> core, std::string subscriber_key,
-                                          const Status& allowed, ConsumerOptions options) {
+std::unique_ptr<Consumer> consume_matches(std::shared_ptr<ClientCore> core, std::string subscriber,
+                                          ConsumerOptions options) {
   ConsumerOptions relevant{.on_deliveries = std::move(options.on_deliveries),
                            .on_closed = std::move(options.on_closed)};
-  return std::make_unique<MatchConsumer>(std::move(core), std::move(subscriber_key), allowed, std::move(relevant));
+  return std::make_unique<MatchConsumer>(std::move(core), std::move(subscriber), std::move(relevant));
 }
 
 }  // namespace braid::broker

@@ -1,11 +1,14 @@
 #include "broker/handler_gateway.h"
 
-#include "braid/operations.h"
+#include "braid/authenticator.h"
 #include "braid/text.h"
 #include "broker/compactor.h"
+#include "broker/gatekeeper.h"
+#include "broker/handler_hooks.h"
 #include "broker/handles.h"
 #include "broker/home_host.h"
 #include "broker/mailboxes.h"
+#include "broker/meters.h"
 #include "broker/namespaces.h"
 #include "broker/routing_tables.h"
 #include "broker/subject_mapping.h"
@@ -16,7 +19,13 @@ namespace {
 class Gateway final : public Broker {
  public:
   Gateway(Shard& shard, const LoadedProtocol& protocol, HttpRoutes& routes)
-      : shard_(shard), protocol_(protocol), routes_(routes) {}
+      : shard_(shard),
+        protocol_(protocol),
+        routes_(routes),
+        authenticator_(shard.gatekeeper->realm().authenticator(protocol.name, protocol.default_namespace)) {
+    shard_.hooks.emplace_back(protocol.name, &hooks_);
+    shard_.meters->of(protocol.name);  // So that its numbers show before its first client.
+  }
 
   Loop& loop() override { return shard_.loop; }
   std::size_t shard() const override { return shard_.index; }
@@ -39,7 +48,15 @@ class Gateway final : public Broker {
                              .min_dirty_ppm = kDefaultMinDirtyPpm,
                              .message_ttl_ms = 0,
                              .deduplication = 0,
-                             .keeps_last_values = 0};
+                             .keeps_last_values = 0,
+                             .publish_records_per_second = -1,
+                             .publish_bytes_per_second = -1,
+                             .dispatch_records_per_second = -1,
+                             .dispatch_bytes_per_second = -1,
+                             .backlog_bytes = -1,
+                             .backlog_bytes_action = 0,
+                             .backlog_ms = -1,
+                             .backlog_ms_action = 0};
     return {policy, options.replay_window, options.auto_create_topics};
   }
 
@@ -50,11 +67,11 @@ class Gateway final : public Broker {
 
   bool disk_full() const override { return shard_.ledgers->full(); }
 
-  // There are no users to check against, so everyone is who they say.
   void authenticate(Credentials credentials, Done<Identity> done) override {
-    shard_.reply(Errc::unavailable,
-                 std::move(done))(Identity{std::move(credentials.user), protocol_.default_namespace});
+    shard_.gatekeeper->realm().authenticate(std::move(credentials), protocol_.name, protocol_.default_namespace,
+                                            std::move(done));
   }
+  Authenticator& authenticator() override { return *authenticator_; }
 
   std::unique_ptr<Client> connect(Identity identity, Transport* transport) override {
     return make_client(std::make_shared<ClientCore>(
@@ -62,6 +79,8 @@ class Gateway final : public Broker {
         Use{.handler = protocol_.name, .keeps_history = protocol_.keeps_history, .administers = protocol_.administers},
         std::move(identity), transport));
   }
+
+  Metrics& metrics() override { return *shard_.meters; }
 
   std::string_view subject_of(const Topic& topic, const Record& record) const override {
     return shard_.commons.subjects->subject_of(topic, record);
@@ -92,6 +111,7 @@ class Gateway final : public Broker {
   void add_topic_users_source(TopicUsersSource source) override {
     shard_.topic_users_sources.push_back(std::move(source));
   }
+  OperatorHooks& operator_hooks() override { return hooks_; }
 
  private:
   std::string scoped(std::string_view name) const { return concat(protocol_.name, '/', name); }
@@ -99,6 +119,8 @@ class Gateway final : public Broker {
   Shard& shard_;
   const LoadedProtocol& protocol_;
   HttpRoutes& routes_;
+  std::unique_ptr<Authenticator> authenticator_;
+  HandlerHooks hooks_;
 };
 
 }  // namespace

@@ -4,7 +4,10 @@
 #include <stdexcept>
 
 #include "braid/pulsar_names.h"
+#include "broker/gatekeeper.h"
 #include "broker/partition_host.h"
+#include "broker/quota_fields.h"
+#include "broker/rates.h"
 #include "broker/routing_tables.h"
 #include "broker/shard.h"
 #include "broker/stored_form.h"
@@ -19,8 +22,21 @@ constexpr std::size_t kMaxTenantBytes = std::size_t{64} << 10;
 constexpr std::string_view kPolicySuffix = "/policy";
 constexpr std::string_view kClosedSuffix = "/closed";
 // A policy is stored by its place in this list.
-constexpr std::array kPolicies{&NamespacePolicy::retention_ms, &NamespacePolicy::retention_bytes,
-                               &NamespacePolicy::message_ttl_ms, &NamespacePolicy::deduplication};
+constexpr std::array kPolicies{&NamespacePolicy::retention_ms,
+                               &NamespacePolicy::retention_bytes,
+                               &NamespacePolicy::message_ttl_ms,
+                               &NamespacePolicy::deduplication,
+                               &NamespacePolicy::auto_create_topics,
+                               &NamespacePolicy::publish_records_per_second,
+                               &NamespacePolicy::publish_bytes_per_second,
+                               &NamespacePolicy::dispatch_records_per_second,
+                               &NamespacePolicy::dispatch_bytes_per_second,
+                               &NamespacePolicy::backlog_bytes,
+                               &NamespacePolicy::backlog_bytes_action,
+                               &NamespacePolicy::backlog_ms,
+                               &NamespacePolicy::backlog_ms_action,
+                               &NamespacePolicy::max_connections,
+                               &NamespacePolicy::max_topics};
 
 Error exists(std::string_view kind, std::string_view name) {
   return {Errc::already_exists, concat(kind, ' ', quote(name), " already exists")};
@@ -76,6 +92,10 @@ Status validate(const NamespacePolicy& policy) {
     return Error{Errc::invalid_argument, "retention cannot be below -1, which means no limit"};
   }
   if (policy.message_ttl_ms.value_or(0) < 0) return Error{Errc::invalid_argument, "a time to live cannot be negative"};
+  if (policy.max_connections.value_or(0) < -1 || policy.max_topics.value_or(0) < -1) {
+    return Error{Errc::invalid_argument, "a limit cannot be below -1, which means none"};
+  }
+  if (const char* fault = fault_in_quotas(policy)) return Error{Errc::invalid_argument, fault};
   return {};
 }
 
@@ -101,9 +121,12 @@ void Namespaces::take_in(const RoutingChange& change) {
   if (slash == std::string::npos) {
     tenants_.erase(name);
     if (change.value) tenants_[name] = read_tenant(in);
+    shard_.gatekeeper->on_rights_changed();
   } else if (suffix == kPolicySuffix) {
+    const NamespacePolicy old = policy_of(name);
     policies_.erase(name);
     if (change.value) policies_[name] = read_policy(in);
+    if (!same_rates(old, policy_of(name))) shard_.rates->on_namespace_changed(name);
     shard_.partitions->refresh_policies(name);
   } else if (suffix == kClosedSuffix) {
     change.value ? closed_.insert(names_.extract(name)) : names_.insert(closed_.extract(name));
@@ -149,6 +172,7 @@ void Namespaces::reopen(const std::string& space, Done<> done) {
 
 void Namespaces::have_handlers_forget(const std::string& space, Done<> done) {
   Join all(shard_.reply(Errc::unavailable, std::move(done)));
+  shard_.gatekeeper->realm().forget(space, all.part());
   for (const std::weak_ptr<Forget>& forgetter : forgetters_) {
     if (const std::shared_ptr<Forget> forget = forgetter.lock()) (*forget)(space, all.part());
   }
@@ -169,9 +193,15 @@ std::unique_ptr<Watch> Namespaces::on_deletion(Forget forget) {
   return holder;
 }
 
-NamespacePolicy Namespaces::policy_of(std::string_view space) const {
+const NamespacePolicy& Namespaces::policy_of(std::string_view space) const {
+  static constexpr NamespacePolicy kUnset;
   const auto found = policies_.find(space);
-  return found == policies_.end() ? NamespacePolicy{} : found->second;
+  return found == policies_.end() ? kUnset : found->second;
+}
+
+bool Namespaces::makes_topics_by_use(std::string_view space) const {
+  const std::optional<std::int64_t>& chosen = policy_of(space).auto_create_topics;
+  return chosen ? *chosen != 0 : shard_.commons.options.auto_create_topics;
 }
 
 void Namespaces::edit_policy(const std::string& space, std::function<void(NamespacePolicy&)> edit, Done<> done) {
@@ -190,9 +220,16 @@ void Namespaces::edit_policy(const std::string& space, std::function<void(Namesp
 
 TopicPolicy Namespaces::policy_in_force(const Topic& topic) const {
   TopicPolicy policy = topic.policy;
+  const NamespacePolicy& inherited = policy_of(topic.name.space);
+  const auto inherit = [&](const auto& own_fields, const auto& inherited_fields) {
+    for (std::size_t i = 0; i < own_fields.size(); ++i) {
+      if (!(policy.*own_fields[i])) policy.*own_fields[i] = inherited.*inherited_fields[i];
+    }
+  };
+  inherit(kRateFields<TopicPolicy>, kRateFields<NamespacePolicy>);
+  inherit(kBacklogFields<TopicPolicy>, kBacklogFields<NamespacePolicy>);
   const bool shared = topic.name.private_to.empty();
   if (!shared && !is_non_persistent(topic.name)) return policy;
-  const NamespacePolicy inherited = policy_of(topic.name.space);
   if (shared && !policy.retention_ms) policy.retention_ms = inherited.retention_ms;
   if (shared && !policy.retention_bytes) policy.retention_bytes = inherited.retention_bytes;
   if (!policy.message_ttl_ms) policy.message_ttl_ms = inherited.message_ttl_ms;
@@ -217,6 +254,12 @@ Result<Tenant> Namespaces::find_tenant(std::string_view name) const {
   if (const auto found = tenants_.find(name); found != tenants_.end()) return found->second;
   if (has_namespace_of(name)) return Tenant{};
   return Error{Errc::not_found, concat("tenant ", quote(name), " does not exist")};
+}
+
+bool Namespaces::has_admin(std::string_view tenant, std::string_view user) const {
+  const auto found = tenants_.find(tenant);
+  return found != tenants_.end() &&
+         std::ranges::find(found->second.admin_roles, user) != found->second.admin_roles.end();
 }
 
 void Namespaces::create_tenant(const std::string& name, const Tenant& tenant, Done<> done) {
@@ -247,7 +290,10 @@ void Namespaces::delete_tenant(const std::string& name, Done<> done) {
   if (has_namespace_of(name)) {
     return refuse(std::move(done), {Errc::busy, concat("tenant ", quote(name), " still has namespaces")});
   }
-  table_->update({.changes = {{name}}}, std::move(done));
+  // The grants first: a later tenant of this name must not find them.
+  shard_.gatekeeper->realm().forget(name + "/*", [this, name, done = std::move(done)](const Status& forgotten) mutable {
+    forgotten ? table_->update({.changes = {{name}}}, std::move(done)) : done(forgotten);
+  });
 }
 
 }  // namespace braid::broker

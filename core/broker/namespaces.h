@@ -37,12 +37,15 @@ class Namespaces {
   void erase(const std::string& space, Done<> done);
   std::unique_ptr<Watch> on_deletion(Forget forget);
 
-  NamespacePolicy policy_of(std::string_view space) const;
+  // Lasts until the next change.
+  const NamespacePolicy& policy_of(std::string_view space) const;
+  bool makes_topics_by_use(std::string_view space) const;
   void edit_policy(const std::string& space, std::function<void(NamespacePolicy&)> edit, Done<> done);
   TopicPolicy policy_in_force(const Topic& topic) const;
 
   Names tenants() const;
   Result<Tenant> find_tenant(std::string_view name) const;
+  bool has_admin(std::string_view tenant, std::string_view user) const;
   void create_tenant(const std::string& name, const Tenant& tenant, Done<> done);
   void update_tenant(const std::string& name, const Tenant& tenant, Done<> done);
   void delete_tenant(const std::string& name, Done<> done);

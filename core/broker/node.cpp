@@ -3,13 +3,18 @@
 #include <stdexcept>
 
 #include "braid/logging.h"
+#include "braid/monitor.h"
 #include "braid/operations.h"
 #include "broker/coordinator.h"
 #include "broker/coordinator_calls.h"
+#include "broker/gatekeeper.h"
 #include "broker/handler_gateway.h"
+#include "broker/handler_hooks.h"
 #include "broker/home_host.h"
 #include "broker/namespaces.h"
 #include "broker/partition_host.h"
+#include "broker/presence.h"
+#include "broker/rates.h"
 #include "broker/registrar.h"
 #include "broker/routing_tables.h"
 #include "broker/schema_store.h"
@@ -22,14 +27,6 @@ namespace braid::broker {
 namespace {
 
 constexpr std::string_view kIdentityKey = "broker";
-
-class AllowAll final : public Authorizer {
- public:
-  bool allows(const Identity& /*identity*/, Action /*action*/, const Resource& /*resource*/) const override {
-    return true;
-  }
-  bool restricts_subjects(const Identity& /*identity*/) const override { return false; }
-};
 
 using Step = Callback<void(Done<>)>;
 
@@ -63,7 +60,9 @@ class LocalNode final : public Node {
             const Authorizer* authorizer)
       : protocols_(std::move(protocols)), tenants_(loops.size()) {
     commons_.options = std::move(options);
-    commons_.authorizer = authorizer != nullptr ? authorizer : &allow_all_;
+    commons_.authorizer = authorizer;
+    commons_.bank = &bank_;
+    commons_.seats = &seats_;
     commons_.configured_namespaces.insert(commons_.options.namespaces.begin(), commons_.options.namespaces.end());
     commons_.configured_namespaces.emplace(kDefaultNamespace);
     for (LoadedProtocol& protocol : protocols_) {
@@ -87,7 +86,11 @@ class LocalNode final : public Node {
   ~LocalNode() override {
     for (const auto& shard : commons_.shards) shard->return_path->shard = nullptr;
     for (const auto& shard : commons_.shards) shard->homes->abandon();
-    for (const auto& shard : commons_.shards) shard->topic_users_sources.clear();
+    for (const auto& shard : commons_.shards) {
+      shard->topic_users_sources.clear();
+      shard->meters->forget_gauges();
+      for (const auto& [handler, hooks] : shard->hooks) *hooks = {};
+    }
     for (Tenants& tenants : tenants_) {
       tenants.routes.clear();
       tenants.handlers.clear();
@@ -97,6 +100,9 @@ class LocalNode final : public Node {
   void advertise(std::string handler, AdvertisedListener listener) override {
     commons_.listeners[std::move(handler)].push_back(std::move(listener));
   }
+
+  void set_host_reporter(Callback<HostReport()> report) override { commons_.report_host = std::move(report); }
+  void begin_draining() override { commons_.draining = true; }
 
   void start(Done<> done) override {
     const auto load_routing = [this](Done<> loaded) {
@@ -149,6 +155,17 @@ class LocalNode final : public Node {
     const auto found = tenants_.at(shard).handlers.find(name);
     if (found == tenants_[shard].handlers.end()) throw std::out_of_range(concat("no handler is named ", quote(name)));
     return *found->second;
+  }
+
+  bool secured(std::size_t shard) const override { return commons_.shards.at(shard)->gatekeeper->realm().secured(); }
+
+  void authenticate(std::size_t shard, Credentials credentials, Done<Identity> done) override {
+    commons_.shards.at(shard)->gatekeeper->realm().authenticate(std::move(credentials), "http",
+                                                                std::string(kDefaultNamespace), std::move(done));
+  }
+
+  std::int64_t appends_under_way(std::size_t shard) const override {
+    return commons_.shards.at(shard)->appends_under_way;
   }
 
   void serve_http(std::size_t shard, HttpRequest request, HttpRespond respond) override {
@@ -267,6 +284,7 @@ class LocalNode final : public Node {
     shard.routing->set_snapshot(snapshot);
     try {
       shard.namespaces->open_table();
+      shard.gatekeeper->realm().open_tables();
       shard.subscribers->open_table();
       shard.schemas->open_table();
       shard.homes->add_kind(std::string(kCoordinatorKind),
@@ -285,7 +303,8 @@ class LocalNode final : public Node {
     return {};
   }
 
-  AllowAll allow_all_;
+  Bank bank_;
+  Seats seats_;
   std::vector<LoadedProtocol> protocols_;
   std::optional<SubjectMap> subjects_;
   Commons commons_;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 
+#include "access/realm.h"
 #include "braid/subject.h"
 #include "braid/text.h"
 #include "broker/subject_mapping.h"
@@ -78,6 +79,9 @@ Options read_options(Settings& settings, std::span<Settings* const> subject_rule
   options.ledger_bytes = settings.size("storage.ledger_size", options.ledger_bytes, 1024, kMost);
   options.ledger_age = settings.duration("storage.ledger_age", options.ledger_age);
   options.cache_bytes = settings.size("storage.cache_size", options.cache_bytes, 0, kMost);
+
+  options.max_hold = settings.duration("quotas.max_hold", options.max_hold);
+  options.access = access::read_options(settings);
 
   options.move_interval = settings.duration("testing.move_interval", options.move_interval);
   return options;

@@ -1,11 +1,16 @@
 #pragma once
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "braid/plugin.h"
+
+namespace braid::access {
+struct Options;
+}
 
 namespace braid::broker {
 
@@ -38,6 +43,10 @@ struct Options {
   std::int64_t ledger_bytes = std::int64_t{64} << 20;
   Duration ledger_age = std::chrono::minutes(10);
   std::int64_t cache_bytes = std::int64_t{64} << 20;
+
+  // The longest that a quota makes an append wait.
+  Duration max_hold = std::chrono::seconds(60);
+  std::shared_ptr<const access::Options> access;
 
   // If not zero, partitions and Homes change shard this often.
   Duration move_interval{0};

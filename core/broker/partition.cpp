@@ -72,6 +72,7 @@ void Partition::refresh_policy() {
     }
   }
   if (serving_ && old.message_ttl_ms != policy_.message_ttl_ms) subscriptions_.reconsider();
+  if (serving_ && old != policy_) backlog_quota_.maintain();
 }
 
 void Partition::apply_rollover() {
@@ -164,6 +165,27 @@ Status Partition::replay_entry(const EntryPtr& entry) {
   return entry->first_offset < applied_until_ ? Status() : derive(entry, notes->filter_version);
 }
 
+void Partition::offer(AppendRequest request, Status check, Done<Appended> done) {
+  if (!backlog_quota_.in_play() || !serving_)
+    return append_or_refuse(std::move(request), std::move(check), std::move(done));
+  backlog_quota_.admit(
+      [this, request = std::move(request), check = std::move(check), done = std::move(done)](Status room) mutable {
+        // It may be sent again, and then so must those behind it.
+        if (check && !room) request.turn.note_failure();
+        append_or_refuse(std::move(request), check ? std::move(room) : std::move(check), std::move(done));
+      });
+}
+
+void Partition::append_or_refuse(AppendRequest request, Status check, Done<Appended> done) {
+  if (check && request.turn.follows_failure()) check = Error{Errc::unavailable, "an earlier append failed"};
+  if (check) return append(std::move(request), std::move(done));
+  // It will be sent again, and so must those behind it.
+  if (request.batch.transaction.kind != TransactionPart::Kind::none || check.is(Errc::unavailable)) {
+    request.turn.note_failure();
+  }
+  after_appends([refusal = check.error(), done = std::move(done)] { done(refusal); });
+}
+
 void Partition::append(AppendRequest request, Done<Appended> done) {
   const Offset first = log_->next_offset();
   const TransactionPart& part = request.batch.transaction;
@@ -215,8 +237,11 @@ void Partition::append(AppendRequest request, Done<Appended> done) {
     notes.replay_from = first + request.batch.count;  // Nothing, but the notes must be stored.
   }
 
-  auto on_appended = [this, version = notes.filter_version, left_out, turn = std::move(request.turn),
+  const std::int64_t bytes = std::ssize(request.batch.body);
+  backlog_quota_.on_append_begun(bytes);
+  auto on_appended = [this, version = notes.filter_version, left_out, bytes, turn = std::move(request.turn),
                       done = std::move(done)](Result<EntryPtr> stored) {
+    backlog_quota_.on_append_ended(bytes);
     if (!stored) {
       turn.note_failure();
       done(stored.error());
@@ -363,6 +388,7 @@ void Partition::checkpoint(Done<> done) {
 
 void Partition::maintain() {
   subscriptions_.maintain();
+  backlog_quota_.maintain();
   retained_->maintain();
   compacted_view_.maintain();
   marks_.expire(shard_.loop.now(), shard_.commons.options.deduplication_expiry.count());
@@ -406,6 +432,7 @@ void Partition::delete_records(Offset offset, Done<Offset> done) {
   checkpoint([this, offset, done = std::move(done)](const Status& saved) mutable {
     if (!saved) return done(saved.error());
     if (!serving_) return done(Error{Errc::moved, "the partition is moving"});
+    subscriptions_.count_as_deleted(offset);
     move_start(offset, [this, done = std::move(done)](const Status& moved) {
       done(moved ? Result<Offset>(log_->status().start) : moved.error());
     });
@@ -425,6 +452,7 @@ void Partition::move_start(Offset offset, Done<> done) {
 
 void Partition::close(Callback<void(std::vector<SubscriptionState>)> done) {
   serving_ = false;
+  backlog_quota_.refuse_all({Errc::unavailable, concat(describe(), " was closed while its backlog was at its quota")});
   if (!failed_) checkpoint();
   // Whatever goes wrong on the way, the next owner recovers it as after a crash.
   log_->close([this, done = std::move(done)](const Status&) mutable {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/backlog_quota.h"
 #include "broker/compacted_view.h"
 #include "broker/deduplicator.h"
 #include "broker/subscription_set.h"
@@ -83,7 +84,8 @@ class Partition {
   // Where reading ends for now.
   Offset visible_end(Isolation isolation) const;
 
-  void append(AppendRequest request, Done<Appended> done);
+  // A client's append, once the backlog quota has room for it. One that failed its `check` is refused in turn.
+  void offer(AppendRequest request, Status check, Done<Appended> done);
   // Stores the marker, unless that has been done.
   void end_transaction(const TransactionPart& marker, std::string origin, Done<> done);
   // Applies the verdict to what the transaction has acknowledged here, and takes no more for it.
@@ -122,6 +124,8 @@ class Partition {
     AppendTurn turn;
   };
 
+  void append_or_refuse(AppendRequest request, Status check, Done<Appended> done);
+  void append(AppendRequest request, Done<Appended> done);
   void apply_rollover();
   Status load_state();
   void replay(Offset from, Done<> done);
@@ -145,6 +149,7 @@ class Partition {
   SubscriptionSet subscriptions_{*this};
   std::unique_ptr<RetainedValues> retained_;
   CompactedView compacted_view_{*this};
+  BacklogQuota backlog_quota_{*this};
   Traffic traffic_;
   Deduplicator marks_;
   TransactionIndex transactions_;

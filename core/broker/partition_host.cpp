@@ -155,6 +155,7 @@ void PartitionHost::on_topic_changed(const TopicId& id, const TopicPtr& topic, D
     done(closed);
   });
   for (auto place = places_.lower_bound({id, 0}); place != places_.end() && place->first.topic == id; ++place) {
+    if (!topic && place->second.open) place->second.partition->subscriptions().count_as_deleted(kEndlessOffset);
     topic ? place->second.partition->set_topic(topic) : close(place->first, all.part());
   }
 }

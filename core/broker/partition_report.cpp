@@ -105,12 +105,16 @@ PartitionReport report_on(Partition& partition) {
   return report;
 }
 
+std::string reported_subscriber_key(std::string_view space, std::string_view name) {
+  const std::size_t infix = name.find(kSubscriberInfix);
+  if (infix == std::string_view::npos) return {};
+  return Subscribers::key(name.substr(0, infix), space, name.substr(infix + kSubscriberInfix.size()));
+}
+
 Subscription* find_reported(Partition& partition, std::string_view name) {
   if (Subscription* named = partition.subscriptions().find(SubscriptionSet::key_for_name(name))) return named;
-  const std::size_t infix = name.find(kSubscriberInfix);
-  if (infix == std::string_view::npos) return nullptr;
-  const Subscriber* subscriber = partition.shard().subscribers->find(Subscribers::key(
-      name.substr(0, infix), partition.topic()->name.space, name.substr(infix + kSubscriberInfix.size())));
+  const Subscriber* subscriber =
+      partition.shard().subscribers->find(reported_subscriber_key(partition.topic()->name.space, name));
   if (subscriber == nullptr) return nullptr;
   return partition.subscriptions().find(SubscriptionSet::key_for_subscriber(subscriber->id));
 }

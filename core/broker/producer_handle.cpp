@@ -100,6 +100,10 @@ class ProducerHandle final : public Producer {
     if (TopicPtr current = core_->shard().topics->find(topic_->id)) topic_ = std::move(current);
     batch.transaction = {};  // It may be a copy of a stored one.
     Status checked = check(batch, mark);
+    if (const Allowance allowance = core_->shard().rates->allowance(*topic_, Direction::publish);
+        checked && allowance.limited()) {
+      checked = core_->throttle().pay_for_publishing(*topic_, allowance, {batch.count, std::ssize(batch.body)});
+    }
     if (checked) core_->record_use(topic_->id);
     AppendRequest request{std::move(batch), std::move(mark), core_->use().handler};
     request.turn = {last_failed_, ++appends_, completed_};
@@ -183,9 +187,17 @@ void send_append(const std::shared_ptr<ClientCore>& core, const PartitionId& par
                  Status check, Done<Appended> done) {
   const std::size_t bytes = request.batch.body.size();
   core->charge(bytes);
+  ++core->shard().appends_under_way;
   Done<Appended> reply = core->shard().reply<Appended>(
-      Errc::outcome_unknown, [core, bytes, done = std::move(done)](Result<Appended> appended) {
+      Errc::outcome_unknown,
+      [core, bytes, since = core->shard().loop.uptime(), done = std::move(done)](Result<Appended> appended) {
         core->discharge(bytes);
+        --core->shard().appends_under_way;
+        if (appended && !appended->repeat && !appended->offsets.empty()) {
+          core->count_in({appended->offsets.size(), static_cast<std::int64_t>(bytes)});
+          ++core->counts().appends;
+          core->counts().append_ms += (core->shard().loop.uptime() - since).count();
+        }
         done(std::move(appended));
       });
   core->send(partition, [request = std::move(request), check = std::move(check),
@@ -194,11 +206,7 @@ void send_append(const std::shared_ptr<ClientCore>& core, const PartitionId& par
       request.turn.note_failure();
       return reply(owner.error());
     }
-    if (check && request.turn.follows_failure()) check = Error{Errc::unavailable, "an earlier append failed"};
-    if (check) return (*owner)->append(std::move(request), std::move(reply));
-    // It will be sent again, and so must those behind it.
-    if (request.batch.transaction.kind != TransactionPart::Kind::none) request.turn.note_failure();
-    (*owner)->after_appends([refusal = check.error(), reply = std::move(reply)] { reply(refusal); });
+    (*owner)->offer(std::move(request), std::move(check), std::move(reply));
   });
 }
 

@@ -7,6 +7,7 @@
 #include "braid/subject.h"
 #include "braid/text.h"
 #include "broker/handles.h"
+#include "broker/namespaces.h"
 #include "broker/partition.h"
 #include "broker/subject_mapping.h"
 #include "broker/ticket_book.h"
@@ -116,20 +117,21 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
 
   std::shared_ptr<Destination> destination_for(std::string_view subject, const SubjectRule* rule) {
     const std::string& space = core_->identity().space;
-    const Status allowed = is_subject(subject)
-                               ? core_->authorize(Action::produce, Resource{"subject", space, subject})
-                               : Error{Errc::invalid_argument, concat(quote(subject), " is not a subject")};
-    if (!allowed) return std::make_shared<Destination>(allowed.error());
-
+    if (!is_subject(subject)) {
+      return std::make_shared<Destination>(Error{Errc::invalid_argument, concat(quote(subject), " is not a subject")});
+    }
     const TopicDirectory& topics = *core_->shard().topics;
     const Options& options = core_->shard().commons.options;
     TopicName name{space, rule != nullptr ? rule->topic : std::string(usual_topic_for(subject))};
     TopicPtr topic = topics.find(name);
     if (!topic && rule == nullptr && !making_.contains(name.local) &&
-        (!options.auto_create_topics || topics.made_for_subjects() >= options.max_subject_topics)) {
+        (!core_->shard().namespaces->makes_topics_by_use(space) ||
+         topics.made_for_subjects() >= options.max_subject_topics)) {
       name.local = kOverflowTopic;
       topic = topics.find(name);
     }
+    const Status allowed = core_->authorize(Action::produce, Resource{"subject", space, subject, name.local});
+    if (!allowed) return std::make_shared<Destination>(allowed.error());
     if (topic) return std::make_shared<Destination>(std::move(topic));
 
     std::shared_ptr<Destination>& destination = making_[name.local];
@@ -203,6 +205,11 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
     }
     Lane& lane = lane_for(partition);
     if (!lane.allowed) return refuse(lane.allowed.error());
+    if (allowance_.limited()) {
+      const Status paid =
+          core_->throttle().pay_for_publishing(*current_, allowance_, {1, static_cast<std::int64_t>(bytes)});
+      if (!paid) return refuse(paid.error());
+    }
     if (lane.builder.count() > 0 && (lane.builder.size() + bytes > kEntryBytes || lane.matchable != matchable)) {
       send(partition, lane);
     }
@@ -225,6 +232,7 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
     current_ = core_->shard().topics->find(topic->id);
     if (!current_) current_ = topic;
     restricted_ = core_->restricts_subjects();
+    allowance_ = core_->shard().rates->allowance(*current_, Direction::publish);
   }
 
   Lane& lane_for(const PartitionId& partition) {
@@ -313,6 +321,7 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
   std::pair<const PartitionId, Lane>* last_lane_ = nullptr;
   TopicPtr current_;
   bool restricted_ = false;
+  Allowance allowance_;
   const SubjectRule* last_rule_ = nullptr;
   std::string last_level_;
   TopicPtr last_topic_;

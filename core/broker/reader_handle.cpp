@@ -1,5 +1,6 @@
 #include "broker/handles.h"
 #include "broker/partition.h"
+#include "broker/topic_directory.h"
 
 namespace braid::broker {
 namespace {
@@ -27,13 +28,24 @@ ReadResult isolate(const Partition& partition, std::vector<EntryPtr> entries, Is
   return result;
 }
 
+Traffic::Amount amount_from(const std::vector<EntryPtr>& entries, Offset from) {
+  Traffic::Amount amount;
+  for (const EntryPtr& entry : entries) {
+    const Batch& batch = entry->batch;
+    amount.records += std::min<std::int64_t>(batch.count - batch.missing, entry->end_offset() - from);
+    amount.bytes += std::ssize(batch.body);
+  }
+  return amount;
+}
+
 class ReaderHandle final : public Reader {
  public:
-  ReaderHandle(std::shared_ptr<ClientCore> core, TopicPtr topic, PartitionIndex partition)
+  ReaderHandle(std::shared_ptr<ClientCore> core, TopicPtr topic, PartitionIndex partition, Reading reading)
       : core_(std::move(core)),
         topic_(std::move(topic)),
         partition_{topic_->id, partition},
-        id_(core_->shard().new_handle_id()) {}
+        id_(core_->shard().new_handle_id()),
+        reading_(reading) {}
 
   ~ReaderHandle() override {
     if (!waiting_ || !core_->has_node()) return;
@@ -61,7 +73,16 @@ class ReaderHandle final : public Reader {
                              reply(isolate(partition, std::move(*entries), isolation));
                            });
     };
-    ask<ReadResult>(Action::consume, question, std::move(done));
+    if (reading_ == Reading::look) return ask<ReadResult>(Action::consume, question, std::move(done));
+    Task start = [this, question, from, done = std::move(done)]() mutable {
+      ask<ReadResult>(Action::consume, question, [this, from, done = std::move(done)](Result<ReadResult> result) {
+        if (result) pay_for(*result, from);
+        done(std::move(result));
+      });
+    };
+    const Allowance allowed = allowance();
+    if (!allowed.limited()) return start();
+    core_->throttle().when_readable(*topic_, allowed, lifetime_.guard(std::move(start)));
   }
 
   void wait_for(Offset offset, Task wake) override {
@@ -114,6 +135,24 @@ class ReaderHandle final : public Reader {
   }
 
  private:
+  Allowance allowance() {
+    if (TopicPtr current = core_->shard().topics->find(topic_->id)) topic_ = std::move(current);
+    return core_->shard().rates->allowance(*topic_, Direction::dispatch);
+  }
+
+  // Under a rate, it also cuts the result down to a portion.
+  void pay_for(ReadResult& result, Offset from) {
+    const Allowance allowed = allowance();
+    Traffic::Amount amount = amount_from(result.entries, from);
+    if (allowed.limited() && !result.entries.empty()) {
+      const Offset end = from + allowed.portion_of(amount);
+      while (result.entries.size() > 1 && result.entries.back()->end_offset() > end) result.entries.pop_back();
+      amount = amount_from(result.entries, from);
+      core_->throttle().pay_for_reading(allowed, amount);
+    }
+    core_->count_out(amount);
+  }
+
   template <typename T, typename Question>
   void send(Action action, Question question, Done<T> done) {
     Done<T> reply = core_->reply<T>(Errc::moved, lifetime_.guard(std::move(done)));
@@ -138,6 +177,7 @@ class ReaderHandle final : public Reader {
   TopicPtr topic_;
   PartitionId partition_;
   std::uint64_t id_;
+  Reading reading_;
   std::uint64_t waits_ = 0;
   Isolation isolation_ = Isolation::committed;
   bool waiting_ = false;
@@ -146,8 +186,9 @@ class ReaderHandle final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> make_reader(std::shared_ptr<ClientCore> core, TopicPtr topic, PartitionIndex partition) {
-  return std::make_unique<ReaderHandle>(std::move(core), std::move(topic), partition);
+std::unique_ptr<Reader> make_reader(std::shared_ptr<ClientCore> core, TopicPtr topic, PartitionIndex partition,
+                                    Reading reading) {
+  return std::make_unique<ReaderHandle>(std::move(core), std::move(topic), partition, reading);
 }
 
 }  // namespace braid::broker

@@ -8,6 +8,8 @@
 #include "broker/namespaces.h"
 #include "broker/partition.h"
 #include "broker/partition_host.h"
+#include "broker/quota_fields.h"
+#include "broker/rates.h"
 #include "broker/shard.h"
 #include "broker/topic_directory.h"
 #include "broker/topic_record.h"
@@ -49,6 +51,7 @@ Status validate(const TopicSpec& spec) {
     return refuse("the share that must be new for compaction lies between 0 and 1");
   }
   if (policy.message_ttl_ms.value_or(0) < 0) return refuse("its messages' time to live cannot be negative");
+  if (const char* fault = fault_in_quotas(policy)) return refuse(fault);
   std::size_t property_bytes = 0;
   for (const auto& [name, text] : spec.properties) property_bytes += name.size() + text.size();
   if (property_bytes > kMaxPropertyBytes) return refuse("its properties exceed ", kMaxPropertyBytes, " bytes");
@@ -149,6 +152,7 @@ void Registrar::create(TopicSpec spec, Use use, Creation creation, Done<TopicPtr
                    concat("namespace ", quote(spec.name.space), " does not exist; add it to the setting namespaces")};
     }
     if (const Status valid = validate(spec); !valid) return valid.error();
+    if (const Status room = check_room_in(spec.name.space); !room) return room.error();
     if (creation == Creation::for_subjects &&
         shard_.topics->made_for_subjects() + subject_topics_coming_ >= shard_.commons.options.max_subject_topics) {
       return Error{Errc::limit_reached, "topics.max_from_subjects is reached"};
@@ -160,6 +164,15 @@ void Registrar::create(TopicSpec spec, Use use, Creation creation, Done<TopicPtr
     return TopicPtr(std::move(topic));
   };
   enqueue(name, {std::move(decide), std::move(done)});
+}
+
+Status Registrar::check_room_in(const std::string& space) const {
+  const std::int64_t limit = shard_.namespaces->policy_of(space).max_topics.value_or(-1);
+  if (limit < 0 || shard_.topics->count_in(space) + static_cast<std::int64_t>(spaces_of_coming_.count(space)) < limit) {
+    return {};
+  }
+  shard_.meters->count_refusal(Quota::topics);
+  return Error{Errc::limit_reached, concat("namespace ", quote(space), " is at its limit of ", limit, " topics")};
 }
 
 void Registrar::record_use(const TopicPtr& topic, Use use, Done<TopicPtr> done) {
@@ -250,15 +263,13 @@ void Registrar::work_on(const TopicName& name) {
 
 void Registrar::store(const TopicPtr& old, const TopicPtr& next) {
   const TopicPtr subject = next ? next : old;
-  const int coming = !old && next->made_for_subjects ? 1 : 0;
-  subject_topics_coming_ += coming;
-  auto on_stored = [this, subject, next, coming](Result<MetaVersion> stored) {
+  if (!old) count_as_coming(*next, true);
+  auto on_stored = [this, subject, next, coming = !old](Result<MetaVersion> stored) {
     if (!stored) {
-      subject_topics_coming_ -= coming;
+      if (coming) count_as_coming(*next, false);
       return finish(subject->name, stored.error());
     }
-    announce(subject->id, next, [this, subject, next, coming](const Status&) {
-      subject_topics_coming_ -= coming;
+    announce(subject->id, next, [this, subject, next](const Status&) {
       if (!next) remove_data(subject->id, subject->partitions);
       finish(subject->name, next);
     });
@@ -268,6 +279,12 @@ void Registrar::store(const TopicPtr& old, const TopicPtr& next) {
     if (!old || !next) return shard_.loop.post([on_stored] { on_stored(kAbsent); });
   }
   shard_.metadata->put(topic_key(subject->id), encode_topic(*subject, !next), kAnyVersion, std::move(on_stored));
+}
+
+void Registrar::count_as_coming(const Topic& topic, bool coming) {
+  if (topic.made_for_subjects) subject_topics_coming_ += coming ? 1 : -1;
+  coming ? static_cast<void>(spaces_of_coming_.insert(topic.name.space))
+         : static_cast<void>(spaces_of_coming_.erase(spaces_of_coming_.find(topic.name.space)));
 }
 
 // The record only tells the next start whose data to remove. It is on its way before any such data can be.
@@ -287,8 +304,11 @@ void Registrar::announce(const TopicId& id, const TopicPtr& topic, Done<> done) 
     shard.topics->stage(id, topic);
     shard.partitions->on_topic_changed(id, topic, std::move(staged));
   };
-  const auto commit = [id, topic](Shard& shard, Done<> committed) {
+  const auto commit = [this, id, topic](Shard& shard, Done<> committed) {
+    const TopicPtr old = shard.topics->find(id);
     shard.topics->commit(id, topic);
+    if (!old && &shard == &shard_) count_as_coming(*topic, false);
+    if (old && !same_rates(old->policy, topic ? topic->policy : TopicPolicy{})) shard.rates->on_topic_changed(*old);
     shard.consumers->on_topic_changed(id, topic);
     committed({});
   };

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct Use {
   bool administers = false;  // As in PluginInfo.
 
   bool recorded_in(const Topic& topic) const;
+  bool reaches(const TopicName& topic) const {
+    return topic.private_to.empty() || topic.private_to == handler || administers;
+  }
 };
 
 enum class Creation : std::uint8_t {
@@ -61,8 +65,10 @@ class Registrar {
   void load_after(std::string key, std::shared_ptr<std::vector<TopicPtr>> topics, Done<> done);
   void enqueue(const TopicName& name, Change change);
   void enqueue_for(const TopicPtr& topic, Change change);
+  Status check_room_in(const std::string& space) const;
   void work_on(const TopicName& name);
   void store(const TopicPtr& old, const TopicPtr& next);
+  void count_as_coming(const Topic& topic, bool coming);
   void store_behind(const Topic& topic);
   void announce(const TopicId& id, const TopicPtr& topic, Done<> done);
   void finish(const TopicName& name, Result<TopicPtr> outcome);
@@ -73,7 +79,8 @@ class Registrar {
   std::mt19937_64 random_;
   std::map<TopicName, std::list<Change>> queues_;
   std::int64_t subject_topics_coming_ = 0;
-  std::size_t writes_behind_ = 0;  // Records and removals that nobody waits for.
+  std::multiset<std::string> spaces_of_coming_;  // Of the topics that are being made.
+  std::size_t writes_behind_ = 0;                // Records and removals that nobody waits for.
   bool stopping_ = false;
 };
 

@@ -64,7 +64,7 @@ const OffsetSet& waiting_in(const Partition& partition, const std::string& subsc
 
 // An open transaction's records are taken like live matches: the subscription waits for their verdict.
 Status search_entry(const Partition& partition, const Query& query, const EntryPtr& entry, Step& step) {
-  step.position.next = entry->end_offset();
+  const Offset from = std::exchange(step.position.next, entry->end_offset());
   const Timestamp time = step.position.latest = std::max(step.position.latest, entry->append_time);
   if (time < query.earliest_time || !entry->batch.has_records() || partition.transactions().is_aborted(*entry)) {
     return {};
@@ -87,6 +87,7 @@ Status search_entry(const Partition& partition, const Query& query, const EntryP
   };
   for (const Record& record : (*records)->all()) {
     offset = record.offset;
+    if (offset < from) continue;
     query.filters.trie().match(subjects.subject_of(topic, record), wildcards, note_match);
   }
   return {};
@@ -146,10 +147,7 @@ class Rewinding : public std::enable_shared_from_this<Rewinding> {
         done_(std::move(done)) {}
 
   void search_all() {
-    for (const TopicPtr& topic : shard_.topics->list(request_.space)) {
-      if (!query_->filters.may_match(*topic)) continue;
-      for (PartitionId id{topic->id, 0}; id.index < topic->partitions; ++id.index) found_[id].position.end.reset();
-    }
+    request_.only_from ? choose_named(*request_.only_from) : choose_matchable();
     begin_pass(&Rewinding::search, changed_ ? &Rewinding::add_all : &Rewinding::change_filters);
   }
 
@@ -163,6 +161,20 @@ class Rewinding : public std::enable_shared_from_this<Rewinding> {
   using Place = std::map<PartitionId, Found>::iterator;
   using Work = void (Rewinding::*)(Place);
   using Stage = void (Rewinding::*)();
+
+  void choose_matchable() {
+    for (const TopicPtr& topic : shard_.topics->list(request_.space)) {
+      if (!query_->filters.may_match(*topic)) continue;
+      for (PartitionId id{topic->id, 0}; id.index < topic->partitions; ++id.index) found_[id].position.end.reset();
+    }
+  }
+
+  void choose_named(const std::map<PartitionId, Offset>& starts) {
+    for (const auto& [id, start] : starts) {
+      Position& position = found_[id].position;
+      position = {std::max(position.next, start), std::nullopt, position.latest};
+    }
+  }
 
   void change_filters() {
     request_.change_filters([self = shared_from_this()](const Status& changed) {

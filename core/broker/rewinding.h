@@ -1,6 +1,8 @@
 #pragma once
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,8 @@ struct RewindRequest {
   // Puts the new filters in force on every shard.
   Callback<void(Done<>)> change_filters;
   std::shared_ptr<const bool> abandoned;  // Ends the search early once it is set.
+  // If set, only these partitions are searched, each from its offset.
+  std::optional<std::map<PartitionId, Offset>> only_from;
 };
 
 // Makes stored records wait for a subscriber that nothing is delivered to meanwhile. It searches the partitions,

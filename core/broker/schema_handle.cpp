@@ -140,7 +140,7 @@ class SchemaHandle final : public Schemas {
   }
 
   bool may_describe(std::string_view space, std::string_view subject) const {
-    return core_->shard().commons.authorizer->allows(core_->identity(), Action::describe, {kKind, space, subject});
+    return core_->allows(Action::describe, Resource{kKind, space, subject});
   }
 
   Status authorize(Action action, const SchemaSubject& subject, const SchemaDefinition& definition = {}) const {

@@ -2,10 +2,14 @@
 
 #include "braid/operations.h"
 #include "broker/consumer_handle.h"
+#include "broker/gatekeeper.h"
 #include "broker/home_host.h"
 #include "broker/mailboxes.h"
+#include "broker/meters.h"
 #include "broker/namespaces.h"
 #include "broker/partition_host.h"
+#include "broker/presence.h"
+#include "broker/rates.h"
 #include "broker/routing_tables.h"
 #include "broker/schema_store.h"
 #include "broker/subscribers.h"
@@ -19,6 +23,7 @@ Shard::Shard(Commons& node, std::size_t number, Loop& event_loop, Storage& stora
       index(number),
       loop(event_loop),
       return_path(std::make_shared<ReturnPath>(ReturnPath{&loop})),
+      meters(std::make_unique<Meters>()),
       ledgers(storage.ledgers(loop)),
       metadata(storage.metadata(loop)),
       cache(
@@ -28,6 +33,9 @@ Shard::Shard(Commons& node, std::size_t number, Loop& event_loop, Storage& stora
       topics(std::make_unique<TopicDirectory>()),
       routing(std::make_unique<RoutingCopies>(*this)),
       namespaces(std::make_unique<Namespaces>(*this)),
+      gatekeeper(std::make_unique<Gatekeeper>(*this)),
+      presences(std::make_unique<Presences>()),
+      rates(std::make_unique<Rates>(*this)),
       subscribers(std::make_unique<Subscribers>(*this)),
       schemas(std::make_unique<SchemaStore>(*this)),
       consumers(std::make_unique<ConsumerRegistry>()),

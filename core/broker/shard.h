@@ -15,25 +15,37 @@
 #include "broker/router.h"
 #include "log/context.h"
 
+namespace braid {
+struct HostReport;
+}
+
 namespace braid::broker {
 
+class Bank;
 class ConsumerRegistry;
+class Gatekeeper;
+struct HandlerHooks;
 class HomeHost;
 class Mailboxes;
+class Meters;
 class Namespaces;
 class PartitionHost;
+class Presences;
+class Rates;
 class Registrar;
 class RoutingCopies;
 class RoutingHub;
 class SchemaStore;
+class Seats;
 class SubjectMap;
 class Subscribers;
 class TopicDirectory;
 
-// What all shards of a node share. Apart from the atomics, nothing changes once it has started.
+// What all shards of a node share. Apart from the atomics, the bank and the seats, nothing changes once it has started.
 struct Commons {
   Options options;
-  const Authorizer* authorizer = nullptr;
+  const Authorizer* authorizer = nullptr;  // In place of the stored permissions.
+  Callback<HostReport()> report_host;
   const SubjectMap* subjects = nullptr;
   std::set<std::string, std::less<>> configured_namespaces;
   std::vector<std::unique_ptr<Shard>> shards;
@@ -43,6 +55,9 @@ struct Commons {
 
   std::atomic<std::uint64_t> ids_given{0};
   std::atomic<std::int64_t> replay_bytes{0};  // What only the replay window keeps.
+  std::atomic<bool> draining{false};
+  Bank* bank = nullptr;
+  Seats* seats = nullptr;
 
   // They put changes in one order, and are used on shard 0 alone.
   Registrar* registrar = nullptr;
@@ -76,6 +91,8 @@ struct Shard {
   Loop& loop;
   const std::shared_ptr<ReturnPath> return_path;
   std::uint64_t handles_made = 0;
+  std::int64_t appends_under_way = 0;
+  std::unique_ptr<Meters> meters;
 
   std::unique_ptr<LedgerStore> ledgers;
   std::unique_ptr<MetaStore> metadata;
@@ -86,6 +103,9 @@ struct Shard {
   std::unique_ptr<TopicDirectory> topics;
   std::unique_ptr<RoutingCopies> routing;
   std::unique_ptr<Namespaces> namespaces;
+  std::unique_ptr<Gatekeeper> gatekeeper;
+  std::unique_ptr<Presences> presences;
+  std::unique_ptr<Rates> rates;
   std::unique_ptr<Subscribers> subscribers;
   std::unique_ptr<SchemaStore> schemas;
   std::unique_ptr<ConsumerRegistry> consumers;
@@ -93,6 +113,7 @@ struct Shard {
   std::unique_ptr<PartitionHost> partitions;
   std::unique_ptr<HomeHost> homes;
   std::vector<TopicUsersSource> topic_users_sources;
+  std::vector<std::pair<std::string, HandlerHooks*>> hooks;  // By handler, in the order of loading.
 };
 
 }  // namespace braid::broker

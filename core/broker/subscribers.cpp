@@ -194,7 +194,9 @@ void Subscribers::end(Subscriber& subscriber) {
   if (subscriber.durable) --subscriber.tally->durable_subscribers;
   while (!subscriber.filters.empty()) remove_filter(subscriber, subscriber.filters.begin()->text);
   while (!subscriber.subscriptions.empty()) {
-    Partition& partition = subscriber.subscriptions.begin()->second->partition();
+    const Subscription& subscription = *subscriber.subscriptions.begin()->second;
+    subscription.count_as_dropped(kEndlessOffset, Drop::deleted);
+    Partition& partition = subscription.partition();
     partition.subscriptions().erase(SubscriptionSet::key_for_subscriber(subscriber.id));
   }
   by_id_.erase(std::exchange(subscriber.id, 0));

@@ -5,11 +5,21 @@
 #include "braid/logging.h"
 #include "braid/text.h"
 #include "broker/consumer_handle.h"
+#include "broker/meters.h"
 #include "broker/partition.h"
 #include "broker/shard.h"
 #include "broker/subscribers.h"
 
 namespace braid::broker {
+namespace {
+
+Drop drop_for(Discard cause) {
+  if (cause == Discard::expired) return Drop::expired;
+  if (cause == Discard::overflowed) return Drop::overflowed;
+  return cause == Discard::exhausted ? Drop::exhausted : Drop::rejected;
+}
+
+}  // namespace
 
 void tell_consumer(const Shard& from, ConsumerId consumer, Callback<void(ConsumerHandle&)> news) {
   from.post_to(Shard::shard_of(consumer), [consumer, news = std::move(news)](Shard& there) {
@@ -266,7 +276,15 @@ void Subscription::give_up(OffsetRange offsets, Discard cause) {
   count_backlog(-offsets.size());
   if (cause == Discard::expired) state_.expired += offsets.size();
   changed();
-  if (state_.rules.keeps_discards) partition_.subscriptions().discards_of(state_).add_discards(offsets, cause);
+  if (state_.rules.keeps_discards) return partition_.subscriptions().discards_of(state_).add_discards(offsets, cause);
+  partition_.shard().meters->count_dropped(drop_for(cause), offsets.size());
+}
+
+void Subscription::count_as_dropped(Offset end, Drop reason) const {
+  if (state_.persistence == Persistence::while_consumed) return;
+  const OffsetRange stored = stored_offsets();
+  const OffsetRange gone{stored.begin, std::clamp(end, stored.begin, stored.end)};
+  partition_.shard().meters->count_dropped(reason, state_.cursor.unacknowledged().count_within(gone));
 }
 
 void Subscription::add_discards(OffsetRange offsets, Discard cause) {
@@ -315,6 +333,7 @@ void Subscription::add_matches(std::span<const OffsetRange> ranges) {
     acknowledge(0, oldest);
     dropped_ += oldest.size();
     subscriber_->tally->dropped += oldest.size();
+    partition_.shard().meters->count_dropped(Drop::overflowed, oldest.size());
   }
 }
 
@@ -327,6 +346,7 @@ void Subscription::widen(PartitionIndex span) {
 void Subscription::seek(Offset offset) {
   close_consumers({Errc::repositioned, "the subscription was moved to another offset"});
   selector_.reset();
+  count_as_dropped(offset, Drop::purged);
   const OffsetRange stored = stored_offsets();
   const OffsetRange wanted{std::clamp(offset, stored.begin, stored.end), kEndlessOffset};
   state_.cursor.remove({0, kEndlessOffset});
@@ -347,7 +367,7 @@ void Subscription::reconsider() {
   dispatch();
 }
 
-std::int64_t Subscription::skip(OffsetRange window, std::int64_t most) {
+std::int64_t Subscription::skip(OffsetRange window, std::int64_t most, Drop reason) {
   std::int64_t skipped = 0;
   window.end = std::min(window.end, selector_.visible().end);
   for (OffsetRange range = state_.cursor.unacknowledged().first_from(window.begin);
@@ -356,6 +376,7 @@ std::int64_t Subscription::skip(OffsetRange window, std::int64_t most) {
     acknowledge(0, range);
     skipped += range.size();
   }
+  partition_.shard().meters->count_dropped(reason, skipped);
   dispatch();
   return skipped;
 }
@@ -367,6 +388,7 @@ std::int64_t Subscription::purge() {
     acknowledge(0, range);
     records += range.size();
   }
+  partition_.shard().meters->count_dropped(Drop::purged, records);
   return records;
 }
 

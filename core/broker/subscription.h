@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "braid/loop.h"
+#include "braid/metrics.h"
 #include "broker/cursor.h"
 #include "broker/key_dealer.h"
 #include "broker/reservations.h"
@@ -87,7 +88,9 @@ class Subscription {
   void seek(Offset offset);
   std::int64_t purge();
   // Acknowledges the oldest `most` offsets in `window`, whoever holds them, and says how many that was.
-  std::int64_t skip(OffsetRange window, std::int64_t most);
+  std::int64_t skip(OffsetRange window, std::int64_t most, Drop reason);
+  // Counts as dropped what waits below `end`, unless only a present consumer could have had it.
+  void count_as_dropped(Offset end, Drop reason) const;
   // Looks at its backlog again, for when the partition's policy has changed.
   void reconsider();
 

@@ -112,8 +112,10 @@ Status SubscriptionSet::remove(std::string_view name, const SubscriptionRemoval&
   }
   const Error deleted{Errc::not_found, concat("subscription ", quote(name), " was deleted")};
   subscription->close_consumers(deleted);
+  subscription->count_as_dropped(kEndlessOffset, Drop::deleted);
   if (Subscription* discards = find(key_for_discards(key))) {
     discards->close_consumers(deleted);
+    discards->count_as_dropped(kEndlessOffset, Drop::deleted);
     erase(key_for_discards(key));
   }
   if (removal.bury_records || subscription->state().persistence == Persistence::until_restart) bury(key);
@@ -124,6 +126,10 @@ Status SubscriptionSet::remove(std::string_view name, const SubscriptionRemoval&
 void SubscriptionSet::erase(const std::string& key) {
   partition_.state().erase_prefix(key);
   all_.extract(key);
+}
+
+void SubscriptionSet::count_as_deleted(Offset end) const {
+  for (const auto& [key, subscription] : all_) subscription->count_as_dropped(end, Drop::deleted);
 }
 
 void SubscriptionSet::erase_if_abandoned(const std::string& key) {

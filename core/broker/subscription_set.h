@@ -32,6 +32,8 @@ class SubscriptionSet {
   Subscription& discards_of(const SubscriptionState& named);
   Status remove(std::string_view name, const SubscriptionRemoval& removal);
   void erase(const std::string& key);
+  // For when the records below `end` go, whoever waits for them.
+  void count_as_deleted(Offset end) const;
   // Ends the subscription if it lasts only while consumed, and no longer is.
   void erase_if_abandoned(const std::string& key);
   // Makes those for the whole topic in the partitions that it has gained.

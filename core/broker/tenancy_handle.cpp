@@ -1,13 +1,21 @@
 #include "braid/tenancy.h"
+#include "braid/text.h"
 #include "broker/handles.h"
 #include "broker/namespace_deletion.h"
 #include "broker/namespaces.h"
+#include "broker/quota_fields.h"
 
 namespace braid::broker {
 namespace {
 
 Resource tenant_named(std::string_view name) { return {"tenant", {}, name}; }
 Resource namespace_named(std::string_view space) { return {"namespace", space, {}}; }
+
+std::string roles_of(const Tenant& tenant) {
+  std::string text = "administrators:";
+  for (const std::string& role : tenant.admin_roles) text += concat(' ', quote(role));
+  return text;
+}
 
 class TenancyHandle final : public Tenancy {
  public:
@@ -16,7 +24,7 @@ class TenancyHandle final : public Tenancy {
   std::vector<std::string> list_tenants() const override {
     std::vector<std::string> listed;
     for (const std::string& name : namespaces().tenants()) {
-      if (core_->authorize(Action::describe, tenant_named(name))) listed.push_back(name);
+      if (core_->allows(Action::describe, tenant_named(name))) listed.push_back(name);
     }
     return listed;
   }
@@ -27,14 +35,17 @@ class TenancyHandle final : public Tenancy {
   }
 
   void create_tenant(std::string name, Tenant tenant, Done<> done) override {
+    done = core_->audited("tenant.create", {}, name, roles_of(tenant), std::move(done));
     if (admit(tenant_named(name), done)) namespaces().create_tenant(name, tenant, std::move(done));
   }
 
   void update_tenant(std::string name, Tenant tenant, Done<> done) override {
+    done = core_->audited("tenant.update", {}, name, roles_of(tenant), std::move(done));
     if (admit(tenant_named(name), done)) namespaces().update_tenant(name, tenant, std::move(done));
   }
 
   void delete_tenant(std::string name, Done<> done) override {
+    done = core_->audited("tenant.delete", {}, name, {}, std::move(done));
     if (admit(tenant_named(name), done)) namespaces().delete_tenant(name, std::move(done));
   }
 
@@ -46,10 +57,16 @@ class TenancyHandle final : public Tenancy {
   }
 
   void edit_namespace_policy(std::string space, std::function<void(NamespacePolicy&)> edit, Done<> done) override {
-    if (admit(namespace_named(space), done)) namespaces().edit_policy(space, std::move(edit), std::move(done));
+    done = core_->audited("namespace.set_policy", space, {}, {}, std::move(done));
+    if (!admit(namespace_named(space), done)) return;
+    if (const Status allowed = guard_quotas(*core_, namespaces().policy_of(space), edit, std::identity()); !allowed) {
+      return core_->complete(std::move(done), allowed);
+    }
+    namespaces().edit_policy(space, std::move(edit), std::move(done));
   }
 
   void delete_namespace(std::string space, NamespaceRemoval removal, Done<> done) override {
+    done = core_->audited("namespace.delete", space, {}, {}, std::move(done));
     if (admit(namespace_named(space), done)) {
       broker::delete_namespace(core_->shard(), std::move(space), removal, std::move(done));
     }
@@ -60,6 +77,7 @@ class TenancyHandle final : public Tenancy {
   }
 
   TopicPolicy policy_in_force(const Topic& topic) const override { return namespaces().policy_in_force(topic); }
+  bool makes_topics_by_use(std::string_view space) const override { return namespaces().makes_topics_by_use(space); }
 
  private:
   Namespaces& namespaces() const { return *core_->shard().namespaces; }

@@ -44,12 +44,19 @@ void TopicDirectory::commit(const TopicId& id, const TopicPtr& topic) {
     by_name_.erase(old);
     with_subjects_.erase(old);
     if (old->made_for_subjects) --made_for_subjects_;
+    if (--counts_[old->name.space] == 0) counts_.erase(old->name.space);
   }
   if (!topic) return;
   by_id_.emplace(id, topic);
   by_name_.insert(topic);
   if (topic->has_subjects) with_subjects_.insert(topic);
   if (topic->made_for_subjects) ++made_for_subjects_;
+  ++counts_[topic->name.space];
+}
+
+std::int64_t TopicDirectory::count_in(std::string_view space) const {
+  const auto found = counts_.find(space);
+  return found == counts_.end() ? 0 : found->second;
 }
 
 Error no_such_topic(const TopicName& name) {

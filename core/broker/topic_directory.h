@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,8 @@ class TopicDirectory {
   std::vector<TopicPtr> list(std::string_view space, std::string_view private_to = {}) const;
   std::vector<TopicPtr> list_with_subjects(std::string_view space) const;
   const std::map<TopicId, TopicPtr>& all() const { return by_id_; }
+  // Private ones included.
+  std::int64_t count_in(std::string_view space) const;
   std::int64_t made_for_subjects() const { return made_for_subjects_; }
 
   // What owners see.
@@ -43,6 +46,7 @@ class TopicDirectory {
   NameIndex by_name_;
   NameIndex with_subjects_;
   std::map<TopicId, TopicPtr> staged_;
+  std::map<std::string, std::int64_t, std::less<>> counts_;  // By namespace.
   std::int64_t made_for_subjects_ = 0;
 };
 

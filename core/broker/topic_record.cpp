@@ -29,7 +29,15 @@ constexpr std::array kPolicies{&TopicPolicy::retention_ms,
                                &TopicPolicy::min_dirty_ppm,
                                &TopicPolicy::message_ttl_ms,
                                &TopicPolicy::deduplication,
-                               &TopicPolicy::keeps_last_values};
+                               &TopicPolicy::keeps_last_values,
+                               &TopicPolicy::publish_records_per_second,
+                               &TopicPolicy::publish_bytes_per_second,
+                               &TopicPolicy::dispatch_records_per_second,
+                               &TopicPolicy::dispatch_bytes_per_second,
+                               &TopicPolicy::backlog_bytes,
+                               &TopicPolicy::backlog_bytes_action,
+                               &TopicPolicy::backlog_ms,
+                               &TopicPolicy::backlog_ms_action};
 constexpr std::uint64_t kCleanup = 64;
 
 }  // namespace

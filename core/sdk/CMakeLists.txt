@@ -1,6 +1,6 @@
 # libbraid.so: the functions that the SDK's headers declare. core/records adds its own.
 add_library(braid_sdk SHARED
-  avro_inlining.cpp base64.cpp hash.cpp http_credentials.cpp logging.cpp offset_set.cpp pulsar_names.cpp
+  audit.cpp avro_inlining.cpp base64.cpp hash.cpp http_credentials.cpp logging.cpp offset_set.cpp pulsar_names.cpp
   pulsar_schemas.cpp secrets.cpp subject.cpp text.cpp topic.cpp)
 add_library(braid::sdk ALIAS braid_sdk)
 add_library(Braid::sdk ALIAS braid_sdk)

@@ -6,6 +6,9 @@ braid_handler(admin
     policy_routes.cpp schema_routes.cpp stats_routes.cpp subscription_routes.cpp tenancy_routes.cpp topic_routes.cpp
     topics.cpp unsupported_routes.cpp
   USES nlohmann_json::nlohmann_json)
+add_subdirectory(access)
+add_subdirectory(dashboard)
+add_subdirectory(monitoring)
 
 braid_test(admin SOURCES tests/schemas_test.cpp tests/tenancy_test.cpp tests/topics_test.cpp
   USES braid::admin braid::testkit)

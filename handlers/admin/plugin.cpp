@@ -2,8 +2,11 @@
 
 #include <memory>
 
+#include "admin/access/routes.h"
 #include "admin/call.h"
 #include "admin/cluster_book.h"
+#include "admin/dashboard/routes.h"
+#include "admin/monitoring/routes.h"
 #include "admin/routes.h"
 #include "admin/schema_routes.h"
 
@@ -28,6 +31,9 @@ class AdminHandler final : public Handler {
     add_message_routes(api_);
     add_stats_routes(api_);
     add_schema_routes(api_);
+    add_access_routes(api_);
+    add_monitoring_routes(api_);
+    add_dashboard_routes(api_);
     add_unsupported_routes(api_);
   }
 

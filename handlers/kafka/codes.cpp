@@ -86,6 +86,7 @@ Code to_code(const Error& error, Operation operation) {
     case Errc::unavailable:
       return transient_code(operation);
     case Errc::io:
+    case Errc::over_quota:
       return Code::storage_error;
   }
   return Code::unknown_server_error;

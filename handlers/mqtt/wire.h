@@ -58,6 +58,11 @@ class Wire final : public Transport {
 
   const Endpoint& peer() const override { return open() ? transport_->peer() : kNowhere; }
   const Endpoint& advertised() const override { return open() ? transport_->advertised() : kNowhere; }
+  TransportFacts facts() const override { return open() ? transport_->facts() : TransportFacts{}; }
+
+  void trust() override {
+    if (open()) transport_->trust();
+  }
 
  private:
   static inline const Endpoint kNowhere{};

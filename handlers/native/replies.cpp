@@ -42,6 +42,7 @@ ServerError code_for(Errc code) {
     case Errc::unknown_transactor:
     case Errc::no_transaction:
     case Errc::io:
+    case Errc::over_quota:
       return ServerError::persistence;
   }
   return ServerError::unknown;

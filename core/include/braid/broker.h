@@ -29,7 +29,11 @@ struct AdvertisedListener {
   bool tls = false;
 };
 
+class Authenticator;
+class Metrics;
+
 // In braid/operations.h.
+class OperatorHooks;
 struct TopicUsers;
 using TopicUsersSource = Callback<void(const Identity&, const TopicPtr&, Done<TopicUsers>)>;
 
@@ -57,9 +61,15 @@ class Broker {
 
   // Fails as denied. `done` is not silenced by anything: guard it with a Lifetime.
   virtual void authenticate(Credentials credentials, Done<Identity> done) = 0;
+  // In braid/authenticator.h: the other ways to log in.
+  virtual Authenticator& authenticator() = 0;
   // With a transport, the core stops reading from it while the client has too much on its way to
-  // disk, and holds deliveries back while it is congested. The client must not outlive it.
+  // disk, and holds deliveries back while it is congested. The client must not outlive it. Give one only for a peer
+  // that has logged in: the core then trusts it, and lists it for operators.
   virtual std::unique_ptr<Client> connect(Identity identity, Transport* transport) = 0;
+
+  // In braid/metrics.h.
+  virtual Metrics& metrics() = 0;
 
   // What filters match `record` by. Views into the record or the topic.
   virtual std::string_view subject_of(const Topic& topic, const Record& record) const = 0;
@@ -81,6 +91,7 @@ class Broker {
   virtual void add_websocket_route(std::string path, WebSocketRoute route) = 0;
   // Tells an operator of those users of a topic that only this handler knows.
   virtual void add_topic_users_source(TopicUsersSource source) = 0;
+  virtual OperatorHooks& operator_hooks() = 0;
 };
 
 }  // namespace braid

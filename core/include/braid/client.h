@@ -13,18 +13,33 @@
 
 namespace braid {
 
+class Monitor;
 class Operations;
 class Schemas;
 class Tenancy;
 class Transactions;
+class Users;
 
 enum class TopicRemoval : std::uint8_t {
   always,
   unless_shared,  // Fail as busy if another handler has used the topic.
 };
 
+struct Admission {
+  std::string name;  // What the client calls itself, for operators.
+  // The core is ending the connection: denied if the user is gone or the credentials have expired, fenced if an
+  // operator said so. Send last words and close the transport. Optional; the core closes it otherwise.
+  Callback<void(const Error&)> on_evicted;
+};
+
+// What is left of the time for which a rate holds a client back.
+struct Throttling {
+  Duration publishing{0};
+  Duration reading{0};
+};
+
 // The broker as one user sees it. Every call passes the Authorizer, and may fail as denied. So does
-// each append, publish and read; a Consumer is checked when it is made.
+// each append, publish and read; a Consumer is checked when it is made, and closed when it loses the right.
 //
 // A client and its handles belong to the shard that made them. No call blocks. Destroying a handle
 // silences its callbacks, and destroying the client silences those of all its calls and handles, so
@@ -37,6 +52,15 @@ class Client {
   // For resources that only the handler knows.
   virtual Status authorize(Action action, const Resource& resource) const = 0;
 
+  // For a client with a transport, once it has logged in. Fails as limit_reached if its namespace has all the
+  // connections that it may. So does a first produce or consume in any other namespace.
+  virtual Status admit(Admission admission) = 0;
+  // The same user has logged in again: takes the new Identity::expires_at.
+  virtual void renew(Timestamp expires_at) = 0;
+  // The core enforces rates by itself: it delays appends, reads and deliveries, and stops reading from the transport.
+  // This is for a protocol that tells its clients.
+  virtual Throttling throttling() const = 0;
+
   // By name. A new one is durable, and known to every shard, when the call completes. It fails as already_exists
   // or invalid_argument.
   virtual std::vector<std::string> list_namespaces() const = 0;
@@ -48,9 +72,9 @@ class Client {
   // The shared topics of a namespace, by name.
   virtual std::vector<TopicPtr> list_topics(std::string_view space) const = 0;
   virtual std::vector<TopicPtr> list_private_topics(std::string_view space, std::string_view handler) const = 0;
-  // Finds the topic, or makes it by first use if the broker allows that (else not_found).
+  // Finds the topic, or makes it by first use if its namespace allows that (else not_found).
   virtual void open_topic(TopicSpec spec, Done<TopicPtr> done) = 0;
-  // Fails as already_exists, invalid_argument, or not_found for an unknown namespace.
+  // Fails as already_exists, invalid_argument, limit_reached, or not_found for an unknown namespace.
   virtual void create_topic(TopicSpec spec, Done<TopicPtr> done) = 0;
   virtual void alter_topic(const TopicPtr& topic, TopicChange change, Done<TopicPtr> done) = 0;
   virtual void delete_topic(const TopicPtr& topic, TopicRemoval removal, Done<> done) = 0;
@@ -98,11 +122,13 @@ class Client {
   // acted on it, so make requests safe to repeat.
   virtual void call_home(std::string_view kind, std::string key, std::string request, Done<std::string> done) = 0;
 
-  // In braid/transaction.h, braid/schemas.h, braid/tenancy.h and braid/operations.h. They are part of the client.
+  // Each is in the header of its name, and is part of the client.
   virtual Transactions& transactions() = 0;
   virtual Schemas& schemas() = 0;
   virtual Tenancy& tenancy() = 0;
   virtual Operations& operations() = 0;
+  virtual Users& users() = 0;
+  virtual Monitor& monitor() = 0;
 };
 
 }  // namespace braid

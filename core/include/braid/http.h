@@ -19,6 +19,8 @@ struct HttpRequest {
   std::map<std::string, std::string> headers;  // Names in lower case.
   std::string body;
   std::vector<std::string> raw_path;  // The segments as they were sent.
+  Endpoint peer;
+  std::string certified_name;  // As in TransportFacts.
 };
 
 struct HttpResponse {

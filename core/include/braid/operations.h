@@ -6,8 +6,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "braid/access.h"
 #include "braid/consumer.h"
 #include "braid/reader.h"
 #include "braid/topic.h"
@@ -107,6 +109,40 @@ struct TopicUsers {
   std::vector<TopicGroup> groups;
 };
 
+inline constexpr std::string_view kGroupInfix = "-group://";
+
+// A record as one protocol's clients get it.
+struct RecordView {
+  using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+  std::string protocol;  // Filled in by the core.
+  std::string withheld;  // If not empty, why these clients do not get the record; nothing else is set then.
+  Pairs fields;          // In the protocol's words, such as {"routing key", "eu"}. Values may be any bytes.
+  Pairs headers;
+  std::optional<std::string> payload;
+};
+
+// Where a subscription, subscriber or group is to read next.
+struct Reposition {
+  TopicPtr topic;
+  std::string name;                          // As a report gives it.
+  std::map<PartitionIndex, Offset> offsets;  // Each within its partition. The other partitions stay as they are.
+  bool force = false;  // Of a group with members: make them start again, rather than fail as busy.
+};
+
+// What a handler adds to Operations. Call these only inside Protocol::start(), alike on every shard.
+class OperatorHooks {
+ public:
+  // `offset` is one of the entry's. The identity is the operator's.
+  using Viewer = Callback<RecordView(const Identity&, const TopicPtr&, PartitionIndex, const EntryPtr&, Offset offset)>;
+  using GroupMover = Callback<void(const Identity&, Reposition, Done<>)>;
+
+  virtual ~OperatorHooks() = default;
+  virtual void set_viewer(Viewer viewer) = 0;
+  // For the TopicGroups that the handler names.
+  virtual void set_group_mover(GroupMover mover) = 0;
+};
+
 // What an operator asks about a topic, and does to it, whichever protocols use it. None of it counts as a use of the
 // topic, so looking changes neither its retention nor its life. Calls fail as not_found for a topic, partition or
 // subscription that does not exist. A subscription's name may be any that a report gives.
@@ -127,6 +163,13 @@ class Operations {
   // stops at an open transaction. Needs the right to consume.
   virtual void skip(const TopicPtr& topic, PartitionIndex partition, std::string subscription, Offset end,
                     std::int64_t most, Done<std::int64_t> done) = 0;
+
+  // Makes exactly the records from each offset on wait, durably. A named subscription's consumers are closed. A
+  // subscriber gets those that its filters match. Needs the right to consume.
+  virtual void reposition(Reposition reposition, Done<> done) = 0;
+  // One view for each handler that has a viewer. Needs the right to consume.
+  virtual Result<std::vector<RecordView>> views_of(const TopicPtr& topic, PartitionIndex partition,
+                                                   const EntryPtr& entry, Offset offset) = 0;
 
   // The rest need the right to administer the topic.
   // Changes its policy and properties without undoing what others change meanwhile. `edit` may run on any shard.

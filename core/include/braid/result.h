@@ -29,6 +29,7 @@ enum class Errc : std::uint8_t {
   outcome_unknown,  // The operation may or may not have taken effect.
   unavailable,      // Nothing happened; a later attempt may work.
   io,
+  over_quota,  // A backlog is at its quota. Nothing was stored.
 };
 
 // Programs match on the code; people read the message.

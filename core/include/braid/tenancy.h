@@ -14,17 +14,30 @@ namespace braid {
 
 // A namespace's name starts with its tenant's.
 struct Tenant {
-  // Kept for handlers; the core gives them no meaning. Up to 64 KiB together.
+  // The users who may do anything in its namespaces but change quotas. Up to 64 KiB together.
   std::vector<std::string> admin_roles;
 };
 
 // What a namespace's topics follow where their own TopicPolicy has no value. Retention does not reach private topics,
-// and the rest reaches only the non-persistent among them.
+// and the time to live and deduplication reach only the non-persistent among them.
 struct NamespacePolicy {
   std::optional<std::int64_t> retention_ms;
   std::optional<std::int64_t> retention_bytes;
   std::optional<std::int64_t> message_ttl_ms;
   std::optional<std::int64_t> deduplication;
+  std::optional<std::int64_t> auto_create_topics;  // 1 or 0, in place of the setting.
+
+  // The rest are quotas, as in TopicPolicy. Each rate is shared by all topics that do not set their own.
+  std::optional<std::int64_t> publish_records_per_second;
+  std::optional<std::int64_t> publish_bytes_per_second;
+  std::optional<std::int64_t> dispatch_records_per_second;
+  std::optional<std::int64_t> dispatch_bytes_per_second;
+  std::optional<std::int64_t> backlog_bytes;
+  std::optional<std::int64_t> backlog_bytes_action;
+  std::optional<std::int64_t> backlog_ms;
+  std::optional<std::int64_t> backlog_ms_action;
+  std::optional<std::int64_t> max_connections;  // That have it as their default namespace, or produce or consume in it.
+  std::optional<std::int64_t> max_topics;       // Shared and private.
 
   bool operator==(const NamespacePolicy&) const = default;
 };
@@ -65,6 +78,8 @@ class Tenancy {
 
   // The topic's own policy, with what it leaves unset taken from its namespace.
   virtual TopicPolicy policy_in_force(const Topic& topic) const = 0;
+  // Whether Client::open_topic() may make one there.
+  virtual bool makes_topics_by_use(std::string_view space) const = 0;
 };
 
 }  // namespace braid

@@ -44,6 +44,13 @@ enum class Cleanup : std::uint8_t {
   both,
 };
 
+// What happens at a backlog quota; unset is hold. Stored on disk: never renumber.
+enum class BacklogAction : std::uint8_t {
+  hold,    // Appends wait for room, and fail as over_quota after `quotas.max_hold`.
+  refuse,  // Appends fail as over_quota.
+  evict,   // The oldest records count as acknowledged.
+};
+
 // What is unset follows the broker's settings.
 struct TopicPolicy {
   std::optional<std::int64_t> retention_ms;     // -1 for no limit.
@@ -68,6 +75,19 @@ struct TopicPolicy {
   std::optional<std::int64_t> deduplication;
   // 1 to compact what has outlived the retention time, rather than remove it. It leaves `cleanup` as writers see it.
   std::optional<std::int64_t> keeps_last_values;
+
+  // The rest are quotas, which only an administrator of the broker may change. -1 for no limit. A rate that is set here
+  // is for the whole topic, which then does not draw on that rate of its namespace.
+  std::optional<std::int64_t> publish_records_per_second;
+  std::optional<std::int64_t> publish_bytes_per_second;
+  std::optional<std::int64_t> dispatch_records_per_second;
+  std::optional<std::int64_t> dispatch_bytes_per_second;
+  // How far a durable subscription may fall behind in one partition: in bytes from its oldest unacknowledged record to
+  // the end, and in that record's age. Each has a BacklogAction.
+  std::optional<std::int64_t> backlog_bytes;
+  std::optional<std::int64_t> backlog_bytes_action;
+  std::optional<std::int64_t> backlog_ms;
+  std::optional<std::int64_t> backlog_ms_action;
 
   bool operator==(const TopicPolicy&) const = default;
 };

@@ -14,6 +14,15 @@ struct Endpoint {
   std::uint16_t port = 0;
 };
 
+struct TransportFacts {
+  std::string listener;  // Its name in the ready file.
+  bool tls = false;
+  bool websocket = false;
+  std::string certified_name;  // The user that the client's verified certificate names, if any.
+  std::int64_t bytes_received = 0;
+  std::int64_t bytes_sent = 0;
+};
+
 // A connection's way out, whatever carries it. It outlives its Connection.
 class Transport {
  public:
@@ -43,6 +52,10 @@ class Transport {
   virtual const Endpoint& peer() const = 0;
   // Where clients of this listener should be told to connect.
   virtual const Endpoint& advertised() const = 0;
+  virtual TransportFacts facts() const { return {}; }
+
+  // Until this call, a broker that has users gives the peer small buffers and a short time. Broker::connect() makes it.
+  virtual void trust() {}
 };
 
 // One client's protocol state. It is destroyed when either side closes; all that the peer sent
@@ -55,6 +68,9 @@ class Connection {
   // frame's declared size before waiting for it. The view ends with the call. An exception closes
   // this connection only; one from a timer or a completion ends the process.
   virtual std::size_t on_bytes(std::string_view bytes) = 0;
+
+  // The broker is stopping, and has answered what it had taken in. Last words may be sent; the close follows.
+  virtual void on_stopping() {}
 };
 
 }  // namespace braid

@@ -74,6 +74,9 @@ class Observer final : public Broker, public Handler {
     core_.add_websocket_route(std::move(path), std::move(route));
   }
   void add_topic_users_source(TopicUsersSource source) override { core_.add_topic_users_source(std::move(source)); }
+  OperatorHooks& operator_hooks() override { return core_.operator_hooks(); }
+  Authenticator& authenticator() override { return core_.authenticator(); }
+  Metrics& metrics() override { return core_.metrics(); }
   std::vector<AdvertisedListener> listeners(std::string_view handler) const override {
     return core_.listeners(handler);
   }

@@ -1,0 +1,1 @@
+braid_module(access SOURCES realm.cpp USES braid::sdk)

@@ -1,0 +1,1 @@
+target_sources(braid_admin_objects PRIVATE routes.cpp)
