@@ -38,10 +38,21 @@ std::string form_decoded(std::string_view text) {
   return plain;
 }
 
+bool is_own(const HttpRequest& request) { return !request.path.empty() && request.path.front() == "braid"; }
+
+// A browser that is offered Basic asks for a password itself, over the page whose script made the request.
+std::string challenge_for(const HttpRequest& request) {
+  const auto destination = request.headers.find("sec-fetch-dest");
+  const bool from_script = request.headers.contains("x-requested-with") ||
+                           (destination != request.headers.end() && destination->second != "document");
+  return concat(from_script ? "Bearer" : "Basic", R"( realm="Braid")");
+}
+
 std::size_t scheme_segment(const HttpRequest& request) { return request.path.front() == "lookup" ? 3 : 2; }
 
 // Pulsar's clients encode a topic's name as a form's field, and a subscription's once more on top of that.
 void decode_names(HttpRequest& request) {
+  if (is_own(request)) return;
   const auto topic = request.parameters.find("topic");
   if (topic != request.parameters.end() && request.raw_path.size() == request.path.size()) {
     topic->second = form_decoded(request.raw_path.at(scheme_segment(request) + 3));
@@ -62,7 +73,8 @@ struct Call::Pieces {
 
 void Call::start(const Route& route) {
   Done<Identity> authenticated = on_result<Identity>([this, route](Result<Identity> identity) {
-    if (!identity) fail(HttpStatus::unauthorized, identity.error().message);
+    if (identity.is(Errc::denied)) fail(HttpStatus::unauthorized, identity.error().message);
+    if (!identity) fail(HttpStatus::unavailable, identity.error().message);
     check_origin();
     client_ = broker_.connect(std::move(*identity), nullptr);
     route(*this);
@@ -82,7 +94,7 @@ void Call::check_origin() const {
 }
 
 Reader& Call::reader(const TopicPtr& topic, PartitionIndex partition) {
-  return *readers_.emplace_back(require(client_->operations().reader(topic, partition)));
+  return keep(require(client_->operations().reader(topic, partition)));
 }
 
 std::int64_t Call::number(const std::string& name, std::int64_t min, std::int64_t max) const {
@@ -108,10 +120,17 @@ bool Call::flag(const std::string& name) const {
 
 std::string Call::space() const {
   std::string space = concat(parameter("tenant"), '/', parameter("namespace"));
-  if (!is_namespace_name(space)) fail(HttpStatus::precondition_failed, quote(space), " is no name for a namespace");
-  if (space == kDefaultNamespace) space = broker_.default_namespace();
-  if (!broker_.has_namespace(space)) fail(HttpStatus::not_found, "namespace ", quote(space), " does not exist");
+  if (space == kDefaultNamespace && !is_own(request_)) space = broker_.default_namespace();
+  check_space(space);
   return space;
+}
+
+void Call::check_space(const std::string& space) const {
+  if (!is_namespace_name(space)) {
+    fail(HttpStatus::precondition_failed, quote(space), " is no name for a namespace, which has the form TENANT/NAME");
+  }
+  require(client_->authorize(Action::describe, {"namespace", space, {}}));
+  if (!broker_.has_namespace(space)) fail(HttpStatus::not_found, "namespace ", quote(space), " does not exist");
 }
 
 TopicName Call::topic_name() const {
@@ -119,11 +138,18 @@ TopicName Call::topic_name() const {
   if (name.local.empty() || name.local.size() > kMaxTopicNameBytes) {
     fail(HttpStatus::precondition_failed, "a topic's name needs 1 to ", kMaxTopicNameBytes, " bytes");
   }
-  if (request_.path.at(scheme_segment(request_)) == "non-persistent") name.private_to = kNonPersistentOwner;
+  if (is_own(request_)) {
+    name.private_to = query("private_to").value_or("");
+  } else if (request_.path.at(scheme_segment(request_)) == "non-persistent") {
+    name.private_to = kNonPersistentOwner;
+  }
   return name;
 }
 
-PulsarTopic Call::topic() const { return require(find_pulsar_topic(*client_, topic_name())); }
+PulsarTopic Call::topic() const {
+  if (is_own(request_)) return {require(client_->find_topic(topic_name()))};
+  return require(find_pulsar_topic(*client_, topic_name()));
+}
 
 void Call::each(std::size_t count, Callback<void(std::size_t, Done<>)> piece, Task next) {
   if (count == 0) return next();
@@ -142,12 +168,16 @@ void Call::start_piece(const std::shared_ptr<Pieces>& pieces) {
   broker_.loop().post([run = std::move(run)] { run({}); });
 }
 
+void Call::after(Duration delay, Task task) {
+  keep(broker_.loop().make_timer([run = then(std::move(task))] { run({}); })).arm(delay);
+}
+
 void Call::answer(const Json& value) { send({.status = value.text().empty() ? 204 : 200, .body = value.text()}); }
 
 void Call::refuse(const Failure& failure) {
   HttpResponse response{.status = static_cast<int>(failure.status()),
                         .body = Json::object({{"reason", failure.what()}}).text()};
-  if (failure.status() == HttpStatus::unauthorized) response.headers = {{"WWW-Authenticate", R"(Basic realm="Braid")"}};
+  if (failure.status() == HttpStatus::unauthorized) response.headers = {{"WWW-Authenticate", challenge_for(request_)}};
   send(std::move(response));
 }
 
@@ -158,6 +188,10 @@ void Call::send(HttpResponse response) {
   response.headers.emplace_back("X-Content-Type-Options", "nosniff");
   std::exchange(respond_, {})(std::move(response));
   on_answered_();
+}
+
+void Api::own_route(std::string method, const std::string& path, const Call::Route& serve) {
+  route_from_root(std::move(method), "/braid/v1" + path, serve);
 }
 
 void Api::route(std::string method, const std::string& path, const Call::Route& serve) {
@@ -174,12 +208,17 @@ void Api::namespace_route(std::string method, const std::string& path, const Cal
 }
 
 void Api::route_from_root(std::string method, std::string path, const Call::Route& serve) {
-  broker_.add_http_route(std::move(method), std::move(path), [this, serve](HttpRequest request, HttpRespond respond) {
+  public_route(std::move(method), std::move(path), [this, serve](HttpRequest request, HttpRespond respond) {
     decode_names(request);
     const auto slot = calls_.emplace(calls_.end());
     Task forget = [this, slot] { broker_.loop().post(lifetime_.guard([this, slot] { calls_.erase(slot); })); };
     slot->emplace(broker_, std::move(request), std::move(respond), std::move(forget)).start(serve);
   });
+}
+
+void Api::public_route(std::string method, std::string path, HttpRoute serve) {
+  served_.push_back({method, path});
+  broker_.add_http_route(std::move(method), std::move(path), std::move(serve));
 }
 
 }  // namespace braid::admin

@@ -34,6 +34,13 @@ class Call {
   Client& client() const { return *client_; }
   // Lasts as long as the call, and counts as no use of the topic.
   Reader& reader(const TopicPtr& topic, PartitionIndex partition);
+  // Makes any other handle last as long.
+  template <typename Handle>
+  Handle& keep(std::unique_ptr<Handle> handle) {
+    return *static_cast<Handle*>(handles_.emplace_back(std::move(handle)).get());
+  }
+  // Whether the user may see the whole broker.
+  bool monitors() const { return static_cast<bool>(client_->authorize(Action::describe, kWholeBroker)); }
 
   const HttpRequest& request() const { return request_; }
   JsonInput body() const { return JsonInput::parse(request_.body); }
@@ -46,11 +53,13 @@ class Call {
   std::optional<std::int64_t> query_number(const std::string& name, std::int64_t min, std::int64_t max) const;
   bool flag(const std::string& name) const;
 
-  // From {tenant}/{namespace}. It must exist.
+  // From {tenant}/{namespace}. It must pass check_space().
   std::string space() const;
-  // From {tenant}/{namespace}/{topic}, and the scheme before them if there is one. Only its namespace must exist.
+  // It must exist, which only one who may describe it gets to know.
+  void check_space(const std::string& space) const;
+  // From {tenant}/{namespace}/{topic}, with Pulsar's scheme or our own ?private_to. Only its namespace must exist.
   TopicName topic_name() const;
-  // The topic or partition of that name. It must exist.
+  // The topic of that name, or in Pulsar's routes the partition. It must exist.
   PulsarTopic topic() const;
 
   // A completion that hands `next` the whole Result.
@@ -84,6 +93,8 @@ class Call {
   // Runs `piece` for each number below `count`, a few at a time, and `next` once all have completed. The first error
   // is the answer.
   void each(std::size_t count, Callback<void(std::size_t, Done<>)> piece, Task next);
+  // Runs `task` after that time, unless there is an answer by then.
+  void after(Duration delay, Task task);
 
   // 200, or 204 for nothing.
   void answer(const Json& value);
@@ -103,15 +114,25 @@ class Call {
   HttpRespond respond_;
   Task on_answered_;
   std::unique_ptr<Client> client_;
-  std::vector<std::unique_ptr<Reader>> readers_;
+  std::vector<std::shared_ptr<void>> handles_;
   Lifetime lifetime_;
 };
 
 // One shard's routes, and its calls under way. Of two routes that match, the one added first counts.
 class Api {
  public:
+  struct Served {
+    std::string method;
+    std::string path;
+  };
+
   explicit Api(Broker& broker) : broker_(broker) {}
 
+  Broker& broker() const { return broker_; }
+  const std::vector<Served>& served() const { return served_; }
+
+  // `path` follows /braid/v1.
+  void own_route(std::string method, const std::string& path, const Call::Route& serve);
   // `path` follows /admin/v2.
   void route(std::string method, const std::string& path, const Call::Route& serve);
   // `path` follows /admin/v2/SCHEME/{tenant}/{namespace}/{topic}, for both schemes.
@@ -119,9 +140,12 @@ class Api {
   // `path` follows /admin/v2/namespaces/{tenant}/{namespace}.
   void namespace_route(std::string method, const std::string& path, const Call::Route& serve);
   void route_from_root(std::string method, std::string path, const Call::Route& serve);
+  // From the root too, and open to all: nobody logs in.
+  void public_route(std::string method, std::string path, HttpRoute serve);
 
  private:
   Broker& broker_;
+  std::vector<Served> served_;
   std::list<std::optional<Call>> calls_;
   Lifetime lifetime_;
 };

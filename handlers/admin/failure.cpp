@@ -19,6 +19,8 @@ HttpStatus status_for(Errc code) {
     case Errc::out_of_range:
     case Errc::fenced:
       return HttpStatus::precondition_failed;
+    case Errc::over_quota:
+      return HttpStatus::too_many_requests;
     case Errc::unsupported:
       return HttpStatus::not_implemented;
     case Errc::moved:

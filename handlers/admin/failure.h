@@ -19,6 +19,7 @@ enum class HttpStatus : int {
   conflict = 409,
   precondition_failed = 412,
   unprocessable = 422,
+  too_many_requests = 429,
   internal_error = 500,
   not_implemented = 501,
   unavailable = 503,

@@ -11,18 +11,21 @@ namespace {
 
 using Value = nlohmann::json;
 
-constexpr std::size_t kMaxBodyBytes = std::size_t{4} << 20;
 constexpr int kMaxDepth = 32;
+constexpr std::size_t kMaxValues = 2'100'000;
 
 // The parser's own way to do this takes quadratic time.
-void check_depth(std::string_view body) {
+void check_shape(std::string_view body) {
   int depth = 0;
+  std::size_t values = 0;
   bool in_text = false;
   for (std::size_t at = 0; at < body.size(); ++at) {
     const char next = body[at];
     if (next == '\\') ++at;
     if (next == '"') in_text = !in_text;
     if (in_text) continue;
+    if (next == ',' && ++values > kMaxValues)
+      fail(HttpStatus::bad_request, "the body has over ", kMaxValues, " values");
     if (next == ']' || next == '}') --depth;
     if ((next == '[' || next == '{') && ++depth > kMaxDepth) {
       fail(HttpStatus::bad_request, "the body nests deeper than ", kMaxDepth, " levels");
@@ -63,13 +66,15 @@ void Json::append(std::string_view part) {
 
 std::string Json::ascii() const { return Value::parse(text_).dump(-1, ' ', true); }
 
-JsonInput JsonInput::parse(std::string_view body) {
-  if (body.size() > kMaxBodyBytes) fail(HttpStatus::bad_request, "the body is over ", kMaxBodyBytes, " bytes");
-  check_depth(body);
+JsonInput JsonInput::parse(std::string_view body, std::size_t max_bytes) {
+  if (body.size() > max_bytes) fail(HttpStatus::bad_request, "the body is over ", max_bytes, " bytes");
+  check_shape(body);
   try {
     return {std::make_shared<const Value>(body.empty() ? Value() : Value::parse(body)), "the body"};
   } catch (const Value::exception& error) {
-    fail(HttpStatus::bad_request, "the body is not JSON: ", quote(error.what()));
+    // What the parser adds about the text that it last read could be a password.
+    const std::string_view what = error.what();
+    fail(HttpStatus::bad_request, "the body is not JSON in UTF-8: ", quote(what.substr(0, what.find("; last read"))));
   }
 }
 
@@ -80,6 +85,37 @@ void JsonInput::expect(bool holds, std::string_view kind) const {
 bool JsonInput::is_null() const { return value_->is_null(); }
 
 bool JsonInput::is_object() const { return value_->is_object(); }
+
+bool JsonInput::is_text() const { return value_->is_string(); }
+
+std::vector<std::string> JsonInput::names() const {
+  expect(is_object() || is_null(), "an object");
+  std::vector<std::string> all;
+  for (auto member = value_->begin(); member != value_->end(); ++member) all.push_back(member.key());
+  return all;
+}
+
+const JsonInput& JsonInput::only(std::initializer_list<std::string_view> known) const {
+  for (const std::string& name : names()) {
+    if (std::ranges::find(known, name) != known.end()) continue;
+    std::string choices;
+    for (const std::string_view choice : known) choices += concat(choices.empty() ? "" : ", ", choice);
+    fail(HttpStatus::bad_request, name_, " has the unknown member ", quote(name), "; it takes ", choices);
+  }
+  return *this;
+}
+
+std::vector<JsonInput> JsonInput::items() const {
+  expect(value_->is_array(), "a list");
+  std::vector<JsonInput> all;
+  for (const Value& item : *value_) all.push_back({{value_, &item}, concat("item ", all.size() + 1, " of ", name_)});
+  return all;
+}
+
+bool JsonInput::flag(const std::string& name) const {
+  const std::optional<JsonInput> found = find(name);
+  return found && found->boolean();
+}
 
 std::optional<JsonInput> JsonInput::find(const std::string& name) const {
   expect(is_object() || is_null(), "an object");

@@ -64,14 +64,25 @@ class Json {
 // A value in a request's body. Asking for a type that it does not have throws a Failure that names it.
 class JsonInput {
  public:
+  static constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
+
   // An empty body is null.
-  static JsonInput parse(std::string_view body);
+  static JsonInput parse(std::string_view body, std::size_t max_bytes = kMaxBytes);
 
   bool is_null() const;
   bool is_object() const;
+  bool is_text() const;
+  // Of an object's members, the null ones included. None if this is null.
+  std::vector<std::string> names() const;
+  // Throws for a member of any other name, so that a misspelt one is not passed over.
+  const JsonInput& only(std::initializer_list<std::string_view> known) const;
+  // Of a list.
+  std::vector<JsonInput> items() const;
   // Nothing if the member is missing or null, or if this is null.
   std::optional<JsonInput> find(const std::string& name) const;
   JsonInput at(const std::string& name) const;
+  // False if the member is missing.
+  bool flag(const std::string& name) const;
 
   bool boolean() const;
   std::int64_t integer(std::int64_t min, std::int64_t max) const;

@@ -19,7 +19,7 @@ void add_unsupported_routes(Api& api) {
   for (std::string path : {"/admin/v2", "/admin/v3"}) {
     for (int depth = 1; depth <= kDeepestPath; ++depth) {
       path += "/{}";
-      for (const char* method : {"GET", "POST", "PUT", "DELETE"}) api.route_from_root(method, path, refuse);
+      for (const char* method : {"GET", "POST", "PUT", "PATCH", "DELETE"}) api.route_from_root(method, path, refuse);
     }
   }
 }
