@@ -1,17 +1,20 @@
-"""MQTT 3.1.1 devices by the thousand. They set the stage for a measurement, and are never what is timed."""
+"""MQTT 3.1.1 devices by the thousand. They set the stage for a measurement of throughput, or probe latency."""
 
 import contextlib
 import socket
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from brokers.process import LOOPBACK
+from frames.encoding import sized, varint
 
 from .measure import LoadError
 
 CONNECT, CONNACK, PUBLISH, PUBACK, SUBSCRIBE, SUBACK, DISCONNECT = 0x10, 0x20, 0x30, 0x40, 0x82, 0x90, 0xE0
 QOS1, RETAIN = 0x02, 0x01
+CLEAN_SESSION, USER_AND_PASSWORD = 0x02, 0xC0
 KEEP_ALIVE_SECONDS = 3600
 TIMEOUT_SECONDS = 120
 AT_ONCE = 250  # Connections that are opened, or publishes that are sent, before their answers are read.
@@ -19,29 +22,42 @@ AT_ONCE = 250  # Connections that are opened, or publishes that are sent, before
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Login:
+    user: str
+    password: str
+    namespace: str
+
+    def plain(self) -> bytes:
+        """The message of SASL PLAIN."""
+        return f"\0{self.user}\0{self.password}".encode()
+
+
 def packet(header: int, body: bytes) -> bytes:
-    length, digits = len(body), bytearray()
-    while length >= 0x80:
-        digits.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([header, *digits, length]) + body
+    return bytes([header]) + varint(len(body)) + body
 
 
 def text(value: str) -> bytes:
-    encoded = value.encode()
-    return struct.pack(">H", len(encoded)) + encoded
+    return sized(value.encode(), 2)
+
+
+def connect_packet(client_id: str, persistent: bool, login: Login | None) -> bytes:
+    flags = (0 if persistent else CLEAN_SESSION) | (USER_AND_PASSWORD if login else 0)
+    credentials = text(login.user) + text(login.password) if login else b""
+    options = struct.pack(">BBH", 4, flags, KEEP_ALIVE_SECONDS)
+    return packet(CONNECT, text("MQTT") + options + text(client_id) + credentials)
 
 
 class Device:
     """It has sent its CONNECT, and must await the CONNACK next."""
 
-    def __init__(self, port: int, client_id: str, persistent: bool) -> None:
+    def __init__(self, port: int, client_id: str, persistent: bool, login: Login | None = None) -> None:
         self._socket = socket.create_connection((LOOPBACK, port), TIMEOUT_SECONDS)
         # A reset leaves no port in TIME_WAIT, of which a fleet would need more than there are.
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._input = self._socket.makefile("rb")
-        options = struct.pack(">BBH", 4, 0 if persistent else 2, KEEP_ALIVE_SECONDS)
-        self.send(packet(CONNECT, text("MQTT") + options + text(client_id)))
+        self.send(connect_packet(client_id, persistent, login))
 
     def close(self) -> None:
         self._input.close()
@@ -78,11 +94,13 @@ def in_waves(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 @contextlib.contextmanager
-def connected(port: int, client_ids: Sequence[str], persistent: bool = False) -> Iterator[list[Device]]:
+def connected(
+    port: int, client_ids: Sequence[str], persistent: bool = False, login: Login | None = None
+) -> Iterator[list[Device]]:
     with contextlib.ExitStack() as stack:
         devices: list[Device] = []
         for wave in in_waves(client_ids):
-            new = [stack.enter_context(contextlib.closing(Device(port, name, persistent))) for name in wave]
+            new = [stack.enter_context(contextlib.closing(Device(port, name, persistent, login))) for name in wave]
             for device in new:
                 device.expect(CONNACK, b"\0")
             devices += new

@@ -1,6 +1,7 @@
 """AMQP 0-9-1. A basic.deliver and its content count as one frame."""
 
-from .encoding import Reader, flipped, overwritten
+from frames.encoding import Reader, flipped, overwritten
+
 from .wire import LARGEST_FRAME, PushWire
 
 METHOD, HEADER, BODY = 1, 2, 3

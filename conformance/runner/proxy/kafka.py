@@ -7,7 +7,8 @@ changed on their way in instead, and the broker seems to have stored them wrongl
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .encoding import Reader, crc32c, flipped, overwritten, sized, varint
+from frames.encoding import Reader, crc32c, flipped, overwritten, sized, varint
+
 from .wire import Fault, Wire
 
 PRODUCE, CREATE_TOPICS = 0, 19

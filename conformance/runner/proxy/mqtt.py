@@ -1,6 +1,7 @@
 """MQTT 3.1, 3.1.1 and 5."""
 
-from .encoding import Reader, flipped, overwritten
+from frames.encoding import Reader, flipped, overwritten
+
 from .wire import PushWire
 
 CONNACK, PUBLISH, PUBACK, PUBREC, PUBCOMP = 2, 3, 4, 5, 7

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from .encoding import Reader, crc32c, flipped, overwritten
+from frames.encoding import Reader, crc32c, flipped, overwritten
+
 from .wire import PushWire
 
 SEND_RECEIPT, MESSAGE = 7, 9

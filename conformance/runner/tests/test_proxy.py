@@ -4,7 +4,8 @@ import gc
 import socket
 import unittest
 
-from runner.proxy.encoding import crc32c
+from frames.encoding import crc32c
+
 from runner.proxy.relay import WIRES, Framer, proxy
 from runner.proxy.wire import LARGEST_FRAME, Fault
 

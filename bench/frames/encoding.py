@@ -11,6 +11,10 @@ class Reader:
     def at_end(self) -> bool:
         return self.position >= len(self.data)
 
+    @property
+    def rest(self) -> bytes:
+        return bytes(self.data[self.position :])
+
     def take(self, size: int) -> bytes:
         if not 0 <= size <= len(self.data) - self.position:
             raise IndexError("the frame ends early")
@@ -38,8 +42,8 @@ def varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
 
 
-def sized(content: bytes) -> bytes:
-    return len(content).to_bytes(4) + content
+def sized(content: bytes, width: int = 4) -> bytes:
+    return len(content).to_bytes(width) + content
 
 
 def overwritten(data: bytes, position: int, replacement: bytes) -> bytes:

@@ -1,0 +1,1 @@
+"""The protocols' bytes, for the benchmark and the conformance suites."""
