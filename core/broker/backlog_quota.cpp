@@ -44,7 +44,7 @@ void BacklogQuota::release() {
   Shard& shard = partition_.shard();
   while (!waiting_.empty() && partition_.serving()) {
     const std::optional<Excess> found = excess();
-    if (found && found->holds && shard.loop.uptime() < waiting_.front().deadline) {
+    if (found && found->holds && !shard.commons.draining && shard.loop.uptime() < waiting_.front().deadline) {
       if (!retry_) retry_ = shard.loop.make_timer([this] { release(); });
       return retry_->arm(kRetryInterval);
     }

@@ -52,11 +52,18 @@ bool ClientCore::allows(Action action, const Resource& resource) const {
 }
 
 bool ClientCore::allows(Action action, const TopicName& topic) const {
-  return use_.reaches(topic) && allows(action, Resource{"topic", topic.space, topic.local});
+  if (!use_.reaches(topic)) return false;
+  // A handler may name a private topic after the user for whom it made it.
+  return allows(action, Resource{"topic", topic.space, topic.local}) ||
+         (!topic.private_to.empty() && shard_.commons.authorizer == nullptr &&
+          allows(action, Resource{"personal", topic.space, topic.local}));
 }
 
 Status ClientCore::authorize(Action action, const Resource& resource) const {
-  if (allows(action, resource)) return {};
+  return allows(action, resource) ? Status() : refusal(action, resource);
+}
+
+Error ClientCore::refusal(Action action, const Resource& resource) const {
   ++counts_.denials;
   constexpr std::array kVerbs{"describe", "produce to", "consume from", "create", "administer"};
   std::string what = resource.kind == kWholeBroker.kind ? "the broker" : std::string(resource.kind);
@@ -68,8 +75,8 @@ Status ClientCore::authorize(Action action, const Resource& resource) const {
 
 Status ClientCore::authorize(Action action, const TopicName& topic) const {
   if (!use_.reaches(topic)) return no_such_topic(topic);
-  Status allowed = authorize(action, Resource{"topic", topic.space, topic.local});
-  if (!allowed || !presence_ || (action != Action::produce && action != Action::consume)) return allowed;
+  if (!allows(action, topic)) return refusal(action, {"topic", topic.space, topic.local});
+  if (!presence_ || (action != Action::produce && action != Action::consume)) return {};
   return presence_->take_seat(topic.space);
 }
 

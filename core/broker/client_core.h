@@ -113,6 +113,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
  private:
   Callback<void(const Status&)> audit_line(std::string action, std::string space, std::string name,
                                            std::string detail) const;
+  Error refusal(Action action, const Resource& resource) const;
   void in_order(Task send);
   void open_gate();
 

@@ -68,6 +68,15 @@ class TopicConsumer final : public ConsumerHandle {
       return core().complete<Taken>(lifetime().guard(std::move(done)), allowed.error());
     }
     const Allowance allowance = allowance_for(subscription_.topic);
+    // One that can be told when to try again need not wait.
+    if (options().on_active && allowance.debt(core().shard().loop.uptime()) > Duration{0}) {
+      core().complete<Taken>(lifetime().guard(std::move(done)), Taken());
+      if (std::exchange(awaits_rate_, true)) return;
+      return core().throttle().when_readable(*subscription_.topic, allowance, lifetime().guard([this] {
+        awaits_rate_ = false;
+        on_active(partition_of(next_source_).index, true);
+      }));
+    }
     if (allowance.limited()) records = std::min(records, allowance.portion_of({records, 0}));
     auto pay = [this, done = std::move(done)](Result<Taken> taken) {
       if (taken) {
@@ -186,6 +195,7 @@ class TopicConsumer final : public ConsumerHandle {
   std::string key_;
   std::optional<Persistence> persistence_;  // Known once a partition is joined.
   std::uint32_t next_source_ = 0;
+  bool awaits_rate_ = false;
 };
 
 // A consumer of a subscriber's matches. Its sources are shards.

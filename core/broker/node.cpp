@@ -102,7 +102,11 @@ class LocalNode final : public Node {
   }
 
   void set_host_reporter(Callback<HostReport()> report) override { commons_.report_host = std::move(report); }
-  void begin_draining() override { commons_.draining = true; }
+
+  void begin_draining() override {
+    commons_.draining = true;
+    for (const auto& shard : commons_.shards) shard->loop.post([&rates = *shard->rates] { rates.on_draining(); });
+  }
 
   void start(Done<> done) override {
     const auto load_routing = [this](Done<> loaded) {

@@ -34,14 +34,15 @@ void Seats::give_back(const std::string& space) {
 }
 
 Presence::Presence(ClientCore& client)
-    : client_(client), id_(client.shard().new_handle_id()), since_(client.shard().loop.now()) {
+    : client_(client),
+      id_(client.shard().new_handle_id()),
+      since_(client.shard().loop.now()),
+      logged_in_(client.shard().gatekeeper->realm().secured()) {
   client_.shard().presences->by_id_[id_] = this;
   ++client_.counts().connections;
   ++client_.counts().connections_made;
   renew(client_.identity().expires_at);
-  // The user may have gone since the login.
-  if (!client_.shard().gatekeeper->realm().recognises(client_.identity()))
-    client_.shard().gatekeeper->on_rights_changed();
+  if (is_stranger()) client_.shard().gatekeeper->on_rights_changed();  // The user has gone since the login.
 }
 
 Presence::~Presence() {
@@ -77,6 +78,11 @@ void Presence::renew(Timestamp expires_at) {
   expires_at_ = expires_at;
   if (eviction_ || expires_at == 0) return;
   arm(std::min(Duration{expires_at - client_.shard().loop.now()}, kLongestSleep));
+}
+
+bool Presence::is_stranger() const {
+  const access::Realm& realm = client_.shard().gatekeeper->realm();
+  return realm.secured() && !(logged_in_ && realm.recognises(client_.identity()));
 }
 
 ConnectionReport Presence::report() const {
@@ -121,9 +127,7 @@ void Presence::on_timer() {
 
 void Presences::evict_strangers() const {
   for (const auto& [id, presence] : by_id_) {
-    const ClientCore& client = presence->client();
-    if (client.shard().gatekeeper->realm().recognises(client.identity())) continue;
-    presence->evict({Errc::denied, concat("the broker no longer knows user ", quote(client.identity().user))});
+    if (presence->is_stranger()) presence->evict({Errc::denied, "its login is no longer valid"});
   }
 }
 

@@ -42,6 +42,8 @@ class Presence {
   Status take_seat(const std::string& space);
 
   const ClientCore& client() const { return client_; }
+  // Whether its user is gone, or it never logged in and now must.
+  bool is_stranger() const;
   ConnectionReport report() const;
   // In a later turn.
   void evict(Error reason);
@@ -56,6 +58,7 @@ class Presence {
   ClientCore& client_;
   std::uint64_t id_;
   Timestamp since_;
+  bool logged_in_;  // While the broker was open, it only claimed its name.
   Timestamp expires_at_ = 0;
   Admission admission_;
   std::vector<std::string> seats_;
@@ -67,7 +70,6 @@ class Presence {
 class Presences {
  public:
   const std::map<std::uint64_t, Presence*>& all() const { return by_id_; }
-  // Those whose user is gone, or never logged in.
   void evict_strangers() const;
 
  private:

@@ -100,6 +100,7 @@ Accounts& Rates::accounts_of(const std::string& holder) {
 }
 
 void Rates::wait(std::string space, Duration delay, Task task) {
+  if (shard_.commons.draining) delay = Duration{0};
   const auto added = waiters_.emplace(shard_.loop.uptime() + delay, Waiter{std::move(space), std::move(task)});
   if (added == waiters_.begin()) arm();
 }
@@ -115,11 +116,11 @@ void Rates::on_topic_changed(const Topic& old) {
   end_waits_in(old.name.space);
 }
 
-void Rates::end_waits_in(std::string_view space) {
+void Rates::end_waits_in(std::optional<std::string_view> space) {
   const Duration now = shard_.loop.uptime();
   for (auto next = waiters_.upper_bound(now); next != waiters_.end();) {
     const auto at = next++;
-    if (at->second.space != space) continue;
+    if (space && at->second.space != *space) continue;
     auto waiter = waiters_.extract(at);
     waiter.key() = now;
     waiters_.insert(std::move(waiter));

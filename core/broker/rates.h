@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -73,10 +74,11 @@ class Rates {
 
   Allowance allowance(const Topic& topic, Direction direction);
 
-  // Runs `task` after `delay`, or sooner if a rate of the namespace changes.
+  // Runs `task` after `delay`, or sooner if a rate of the namespace changes or the broker is stopping.
   void wait(std::string space, Duration delay, Task task);
   void on_namespace_changed(const std::string& space);
   void on_topic_changed(const Topic& old);
+  void on_draining() { end_waits_in(std::nullopt); }
 
  private:
   struct Waiter {
@@ -85,7 +87,8 @@ class Rates {
   };
 
   Accounts& accounts_of(const std::string& holder);
-  void end_waits_in(std::string_view space);
+  // Unset for all namespaces.
+  void end_waits_in(std::optional<std::string_view> space);
   void arm();
   void run_due();
 

@@ -32,28 +32,28 @@ void Inbox::acknowledge(std::size_t item) const {
 }
 
 Result<TopicPtr> User::try_create(TopicSpec spec) {
-  return broker_.wait<TopicPtr>([&](auto done) { client_->create_topic(spec, std::move(done)); });
+  return broker_->wait<TopicPtr>([&](auto done) { client_->create_topic(spec, std::move(done)); });
 }
 
 TopicPtr User::open(const std::string& name, PartitionIndex partitions) {
-  return expect_value(broker_.wait<TopicPtr>([&](auto done) {
+  return expect_value(broker_->wait<TopicPtr>([&](auto done) {
     client_->open_topic({named(name), partitions}, std::move(done));
   }));
 }
 
 Status User::remove(const TopicPtr& topic, TopicRemoval removal) {
-  return broker_.wait([&](auto done) { client_->delete_topic(topic, removal, std::move(done)); });
+  return broker_->wait([&](auto done) { client_->delete_topic(topic, removal, std::move(done)); });
 }
 
 Result<Appended> User::append(const TopicPtr& topic, const Strings& values, Mark mark, PartitionIndex partition) {
   Result<std::unique_ptr<Producer>> producer = client_->producer(topic, partition);
   if (!producer) return producer.error();
-  return broker_.wait<Appended>([&](auto done) { (*producer)->append(batch_of(values), mark, std::move(done)); });
+  return broker_->wait<Appended>([&](auto done) { (*producer)->append(batch_of(values), mark, std::move(done)); });
 }
 
 Status User::publish_subject(const std::string& subject, const std::string& value, bool retain, Assurance assurance) {
   std::unique_ptr<Publisher> publisher;
-  return broker_.wait([&](Done<> done) {
+  return broker_->wait([&](Done<> done) {
     publisher = client_->publisher({[done = std::move(done)](Ticket, Ticket, const Status& status) { done(status); }});
     publisher->publish_by_subject(
         {.key = subject, .value = value, .subject = subject, .assurance = assurance, .retain = retain}, {});
@@ -62,21 +62,21 @@ Status User::publish_subject(const std::string& subject, const std::string& valu
 
 PartitionStatus User::status(const TopicPtr& topic) {
   const std::unique_ptr<Reader> reader = expect_value(client_->reader(topic, 0));
-  return expect_value(broker_.wait<PartitionStatus>([&](auto done) { reader->status(std::move(done)); }));
+  return expect_value(broker_->wait<PartitionStatus>([&](auto done) { reader->status(std::move(done)); }));
 }
 
 void User::create_subscription(const SubscriptionRef& subscription, SubscriptionOptions options) {
-  expect_ok(broker_.wait([&](auto done) { client_->create_subscription(subscription, options, std::move(done)); }));
+  expect_ok(broker_->wait([&](auto done) { client_->create_subscription(subscription, options, std::move(done)); }));
 }
 
 SubscriptionStatus User::status(const SubscriptionRef& subscription) {
-  return expect_value(broker_.wait<SubscriptionStatus>(
+  return expect_value(broker_->wait<SubscriptionStatus>(
       [&](auto done) { client_->subscription_status(subscription, std::move(done)); }));
 }
 
 Result<std::unique_ptr<Inbox>> User::try_subscribe(const SubscriptionRef& subscription, ConsumerOptions options) {
   auto inbox = std::make_unique<Inbox>();
-  Result<std::unique_ptr<Consumer>> consumer = broker_.wait<std::unique_ptr<Consumer>>(
+  Result<std::unique_ptr<Consumer>> consumer = broker_->wait<std::unique_ptr<Consumer>>(
       [&](auto done) { client_->subscribe(subscription, inbox->wire(std::move(options)), std::move(done)); });
   if (!consumer) return consumer.error();
   inbox->consumer = std::move(*consumer);
@@ -88,29 +88,29 @@ std::unique_ptr<Inbox> User::subscribe(const SubscriptionRef& subscription, std:
   if (!options.create) options.create.emplace();
   std::unique_ptr<Inbox> inbox = expect_value(try_subscribe(subscription, std::move(options)));
   inbox->consumer->add_credit(credit);
-  broker_.run();
+  broker_->run();
   return inbox;
 }
 
 void User::sync(const Inbox& inbox) {
-  expect_ok(broker_.wait([&](auto done) { inbox.consumer->sync(std::move(done)); }));
+  expect_ok(broker_->wait([&](auto done) { inbox.consumer->sync(std::move(done)); }));
 }
 
 void User::change_filters(FilterChange change) {
-  expect_ok(broker_.wait([&](auto done) { client_->change_filters(change, std::move(done)); }));
+  expect_ok(broker_->wait([&](auto done) { client_->change_filters(change, std::move(done)); }));
 }
 
 std::unique_ptr<Inbox> User::consume_matches(const std::string& subscriber, std::int64_t credit) {
   auto inbox = std::make_unique<Inbox>();
   inbox->consumer = client_->consume_matches(subscriber, inbox->wire({}));
   inbox->consumer->add_credit(credit);
-  broker_.run();
+  broker_->run();
   return inbox;
 }
 
 Strings User::retained(const std::string& filter) {
   const std::vector<Retained> found = expect_value(
-      broker_.wait<std::vector<Retained>>([&](auto done) { client_->find_retained(filter, std::move(done)); }));
+      broker_->wait<std::vector<Retained>>([&](auto done) { client_->find_retained(filter, std::move(done)); }));
   Strings values;
   for (const Retained& retained : found) {
     const RecordsPtr records = expect_value(decode(retained.entry));

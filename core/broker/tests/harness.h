@@ -61,8 +61,8 @@ struct Inbox {
 // A Client whose calls run to their end. They throw on an error unless they return it.
 class User {
  public:
-  explicit User(TestBroker& broker, std::size_t shard = 0) : broker_(broker), client_(broker.client(shard)) {}
-  User(TestBroker& broker, std::unique_ptr<Client> client) : broker_(broker), client_(std::move(client)) {}
+  explicit User(TestBroker& broker, std::size_t shard = 0) : broker_(&broker), client_(broker.client(shard)) {}
+  User(TestBroker& broker, std::unique_ptr<Client> client) : broker_(&broker), client_(std::move(client)) {}
 
   Client* operator->() const { return client_.get(); }
 
@@ -87,7 +87,7 @@ class User {
   Strings retained(const std::string& filter);
 
  private:
-  TestBroker& broker_;
+  TestBroker* broker_;
   std::unique_ptr<Client> client_;
 };
 
