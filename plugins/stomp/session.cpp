@@ -101,8 +101,10 @@ Status Session::on_connect(const Frame& frame, Outcome& outcome) {
   receive_interval_ = agree(options_.heart_beat, Duration(*can_send));
   send_interval_ = agree(options_.heart_beat, Duration(*wants));
 
-  Credentials credentials{std::string(frame.header("login").value_or("")),
-                          std::string(frame.header("passcode").value_or(""))};
+  Credentials credentials{.user = std::string(frame.header("login").value_or("")),
+                          .secret = std::string(frame.header("passcode").value_or("")),
+                          .certified_name = transport_.facts().certified_name,
+                          .host = transport_.peer().host};
   auto on_login = [this](Identity identity) { return begin(std::move(identity)); };
   broker_.authenticate(std::move(credentials), pause_for<Identity>(outcome, on_login));
   return {};
@@ -110,6 +112,9 @@ Status Session::on_connect(const Frame& frame, Outcome& outcome) {
 
 Status Session::begin(Identity identity) {
   client_ = broker_.connect(std::move(identity), &transport_);
+  if (Status admitted = client_->admit({.on_evicted = [this](const Error& why) { fail(why); }}); !admitted) {
+    return admitted;
+  }
   publisher_ = client_->publisher({.on_settled = [this](Ticket first, Ticket last, const Status& stored) {
     for (Ticket ticket = first; ticket <= last; ++ticket, publishing_.pop_front()) finish(*publishing_.front(), stored);
   }});
