@@ -11,7 +11,7 @@ RUN apt-get update \
     && useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin braid \
     && install -d -o braid -g braid -m 700 /var/lib/braid
 
-# These addresses are refused until the operator adds BRAID_ALLOW_ANONYMOUS=true.
+# These addresses are refused until the broker has a user, or BRAID_ALLOW_ANONYMOUS=true is set.
 ENV BRAID_DATA_DIR=/var/lib/braid \
     BRAID_KAFKA_LISTEN=0.0.0.0:9092 \
     BRAID_AMQP_LISTEN=0.0.0.0:5672 \

@@ -32,6 +32,7 @@ class Program:
     cases: dict[str, str]  # The clause of each, by name.
     restarts: list[str] = field(default_factory=list)  # The cases that restart the broker.
     seconds: int = 0  # What a case may take, if that is more than --timeout.
+    settings: list[str] = field(default_factory=list)  # Of its scratch Braid.
     reference: str = ""  # If it is not the protocol's usual one.
     braid_only: str = ""  # Why it has no reference.
 

@@ -97,5 +97,6 @@ def make_plan(arguments: argparse.Namespace, build: Path) -> list[Run]:
         for program in programs:
             reachable = not arguments.addresses or program.listeners() <= set(arguments.addresses)
             if reachable and (is_braid or not program.braid_only):
-                add(Suite(ECOSYSTEM, (program.protocol,)), program, program.listed_cases(), program.reference)
+                suite = Suite(ECOSYSTEM, (program.protocol,), settings=tuple(program.settings))
+                add(suite, program, program.listed_cases(), program.reference)
     return [run for run in runs if run.cases]

@@ -8,14 +8,14 @@ target_link_libraries(braid_config PUBLIC braid::sdk PRIVATE braid::secrets toml
 braid_test(config SOURCES tests/configuration_test.cpp USES braid::config braid::secrets)
 
 braid_module(host
-  SOURCES plan.cpp plugin_loader.cpp plugin_survey.cpp ready_file.cpp resources.cpp serve.cpp server.cpp
-          setting_sources.cpp tls_settings.cpp
+  SOURCES check.cpp drain.cpp listener_tls.cpp plan.cpp plugin_loader.cpp plugin_survey.cpp ready_file.cpp reporter.cpp
+          resources.cpp serve.cpp server.cpp setting_sources.cpp signals.cpp tls_settings.cpp
   USES braid::sdk
-  HIDES braid::config braid::net braid::broker braid::storage ${CMAKE_DL_LIBS})
+  HIDES braid::config braid::secrets braid::net braid::broker braid::storage ${CMAKE_DL_LIBS})
 
 braid_test(host
   SOURCES tests/plan_test.cpp tests/resources_test.cpp
-  USES braid::host braid::config braid::net braid::broker)
+  USES braid::host braid::config braid::secrets braid::net braid::broker)
 if(BRAID_TESTS)
   target_compile_definitions(host_test PRIVATE SAMPLE_CONFIGURATION="${PROJECT_SOURCE_DIR}/deploy/braid.toml")
   add_dependencies(host_test braid)

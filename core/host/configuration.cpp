@@ -1,6 +1,7 @@
 #include "host/configuration.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 #include <numeric>
@@ -40,6 +41,17 @@ bool describes_a_service(std::string_view name, std::string_view value) {
   if (name.ends_with("_SERVICE_HOST") || has("_SERVICE_PORT")) return true;
   if (has("_PORT_") && (has("_TCP") || has("_UDP") || has("_SCTP"))) return true;
   return name.ends_with("_PORT") && value.find("://") != std::string_view::npos;
+}
+
+// The operator commands read these, and may share a shell or a container with the broker.
+bool is_for_commands(std::string_view name) {
+  constexpr std::array kNames{"URL",        "USER",      "PASSWORD", "PASSWORD_FILE", "TOKEN",
+                              "TOKEN_FILE", "NAMESPACE", "TLS_CA",   "TLS_CERT",      "TLS_KEY"};
+  return std::ranges::find(kNames, name.substr(kVariablePrefix.size())) != kNames.end();
+}
+
+bool is_secret(std::string_view key, const SettingValue& value) {
+  return value.secret || key.ends_with("password") || key.ends_with("secret");
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -125,7 +137,7 @@ class Configuration::Store {
     if (value == nullptr && key.find('[') != std::string::npos) return complain(concat(key, " is missing: ", reason));
     if (value == nullptr)
       return complain(concat("the default for ", key, " cannot be used: ", conceal_secrets(reason)));
-    const std::string shown = value->secret ? "" : quote(value->shown) + ' ';
+    const std::string shown = is_secret(key, *value) ? "" : quote(value->shown) + ' ';
     complain(concat("bad value ", shown, "for ", key, " (", value->origin, "): ", conceal_secrets(reason)));
   }
 
@@ -142,7 +154,8 @@ class Configuration::Store {
     Keys known;
     for (const std::string& key : asked) known.insert({variable_for(key), variable_for(concat(key, kFileSuffix))});
     for (const auto& [name, value] : variables) {
-      if (known.contains(name) || excuses(name) || describes_a_service(name, value.shown)) continue;
+      if (known.contains(name) || excuses(name) || is_for_commands(name) || describes_a_service(name, value.shown))
+        continue;
       return unknown_setting(name, "from the environment", known);
     }
     return {};
@@ -235,7 +248,7 @@ class Configuration::Section final : public Settings {
       reject(key, advice);
       return fallback;
     }
-    if (value->secret) hide_from_logs(*converted);
+    if (is_secret(key, *value)) hide_from_logs(*converted);
     if (*converted != fallback) store_.changed.insert(concat(prefix_, key));
     return std::move(*converted);
   }

@@ -1,12 +1,13 @@
 #include "host/plan.h"
 
 #include <algorithm>
-#include <array>
 #include <exception>
+#include <filesystem>
 #include <limits>
 
 #include "braid/text.h"
 #include "braid/topic.h"
+#include "host/choice.h"
 #include "host/plugin_loader.h"
 #include "net/endpoint.h"
 #include "net/reactor.h"
@@ -18,12 +19,16 @@ constexpr std::uint16_t kHttpPort = 8080;
 constexpr std::int64_t kMiB = 1 << 20;
 constexpr std::int64_t kLeastMemory = 64 * kMiB;
 
-LogLevel read_log_level(Settings& root) {
-  constexpr std::array<std::string_view, 4> kNames{"debug", "info", "warning", "error"};
-  const auto* found = std::ranges::find(kNames, root.text("log.level", "info"));
-  if (found != kNames.end()) return static_cast<LogLevel>(found - kNames.begin());
-  root.reject("log.level", "use debug, info, warning or error");
-  return LogLevel::info;
+Duration read_timeout(Settings& settings, std::string_view key, Duration fallback) {
+  const Duration timeout = settings.duration(key, fallback);
+  if (timeout <= Duration::zero()) settings.reject(key, "it must be above zero");
+  return timeout;
+}
+
+bool may_hold_users(const std::string& data_directory) {
+  std::error_code error;
+  const bool empty = std::filesystem::is_empty(data_directory, error);
+  return error ? error != std::errc::no_such_file_or_directory : !empty;
 }
 
 class Planner {
@@ -54,15 +59,16 @@ class Planner {
   Status load_certificates() {
     for (ListenerPlan& listener : plan_.listeners) {
       if (listener.tls_settings.certificate.empty()) continue;
-      const Result<std::shared_ptr<const net::TlsContext>> context = load_tls_context(listener.tls_settings);
-      if (!context) return context.error();
-      listener.tls = *context;
+      const Result<std::shared_ptr<ListenerTls>> tls = ListenerTls::load(listener.tls_settings);
+      if (!tls) return tls.error();
+      listener.tls = *tls;
+      std::ranges::copy(listener.tls->context()->warnings(), std::back_inserter(plan_.warnings));
     }
     return {};
   }
 
   void read_core_settings() {
-    plan_.log_level = read_log_level(root_);
+    read_log_settings(root_);
     plan_.data_directory = root_.text("data_dir", "./data");
     if (plan_.data_directory.empty()) root_.reject("data_dir", "name a directory");
     plan_.sync = root_.flag("storage.sync", true);
@@ -70,8 +76,23 @@ class Planner {
     plan_.min_free_bytes =
         root_.size("storage.min_free", 3 * plan_.segment_bytes, 0, std::numeric_limits<std::int64_t>::max());
     plan_.broker = broker::read_options(root_, configuration_.tables(broker::kSubjectRulesKey));
-    allow_anonymous_ = root_.flag("allow_anonymous", false);
+    plan_.allow_anonymous = root_.flag("allow_anonymous", false);
+    plan_.has_superuser = !root_.text("auth.superuser", "").empty();
+    plan_.tls_check_interval = root_.duration("tls.check_interval", plan_.tls_check_interval);
+    plan_.shutdown_delay = root_.duration("shutdown.delay", plan_.shutdown_delay);
+    plan_.shutdown_timeout = read_timeout(root_, "shutdown.timeout", plan_.shutdown_timeout);
+    read_audit_settings();
     read_allowed_origins();
+  }
+
+  void read_audit_settings() {
+    AuditOutput& audit = plan_.audit;
+    const bool to_file = read_choice(root_, "audit.output", {"file", "log"}) == 0;
+    audit.path = root_.text("audit.path", "");
+    if (!to_file && !audit.path.empty()) root_.reject("audit.path", "audit.output is \"log\", so no file is written");
+    if (to_file && audit.path.empty()) audit.path = plan_.data_directory + "/audit.log";
+    audit.max_file_bytes = root_.size("audit.max_size", audit.max_file_bytes, kMiB / 16, kMiB * kMiB);
+    audit.older_files = root_.integer("audit.older_files", audit.older_files, 1, 1000);
   }
 
   void read_allowed_origins() {
@@ -99,9 +120,21 @@ class Planner {
       root_.reject("storage.cache_size", "it is above memory.limit; lower it, or give the broker more memory");
     }
     const auto memory = static_cast<std::size_t>(plan_.memory_bytes);
-    plan_.spare_bytes_per_shard = std::min(net::SharedBuffers::kMaxSpareBytes, memory / 32 / plan_.shards);
+    plan_.shard_limits.max_spare_bytes = std::min(net::SharedBuffers::kMaxSpareBytes, memory / 32 / plan_.shards);
     limits_.stop_reading_above = std::min(limits_.stop_reading_above, memory / 16);
     limits_.max_held_input = std::min(limits_.max_held_input, memory / 2);
+    read_login_limits();
+  }
+
+  void read_login_limits() {
+    limits_.login_timeout = read_timeout(root_, "auth.login_timeout", limits_.login_timeout);
+    const std::int64_t buffer =
+        root_.size("auth.login_buffer", static_cast<std::int64_t>(limits_.login_buffer), 4096, 16 * kMiB);
+    limits_.login_buffer = buffer;
+    // Each has two buffers, and all together get at most half of the memory.
+    const std::int64_t fitting = std::clamp<std::int64_t>(plan_.memory_bytes / (4 * buffer), 1, 10'000);
+    const std::size_t most = root_.integer("auth.max_pending_logins", fitting, 1, 10'000'000);
+    plan_.shard_limits.max_strangers = (most + plan_.shards - 1) / plan_.shards;
   }
 
   Status add_handler(const PluginInfo& plugin) {
@@ -148,12 +181,9 @@ class Planner {
     const std::string advertise = settings.text("advertise", "");
     listener.limits = limits_;
     listener.proxy_protocol = settings.flag("proxy_protocol", false);
-    listener.limits.proxy_timeout = settings.duration("proxy_timeout", limits_.proxy_timeout);
-    if (listener.limits.proxy_timeout <= Duration::zero()) settings.reject("proxy_timeout", "it must be above zero");
+    listener.limits.proxy_timeout = read_timeout(settings, "proxy_timeout", limits_.proxy_timeout);
     listener.tls_settings = read_tls_settings(settings, section);
-    listener.limits.tls_timeout = settings.duration("tls.handshake_timeout", limits_.tls_timeout);
-    if (listener.limits.tls_timeout <= Duration::zero())
-      settings.reject("tls.handshake_timeout", "it must be above zero");
+    listener.limits.tls_timeout = read_timeout(settings, "tls.handshake_timeout", limits_.tls_timeout);
     if (listen == "off") return;
 
     const std::optional<Endpoint> given = net::parse_endpoint(listen);
@@ -165,13 +195,13 @@ class Planner {
     if (!address) {
       return settings.reject("listen", concat(address.error().message, "; use an IP address of this machine"));
     }
-    if (!address->loopback && !allow_anonymous_) {
-      return settings.reject("listen",
-                             "it is not a loopback address and no users are configured, so anyone who can reach it "
-                             "would have full access; listen on 127.0.0.1, or set allow_anonymous=true");
+    listener.on_loopback = address->loopback;
+    if (plan_.needs_stored_users(listener) && !may_hold_users(plan_.data_directory)) {
+      return settings.reject("listen", kExposedWithoutUsers);
     }
     listener.origins = {.allowed = allowed_origins_,
-                        .believes_host = !address->loopback || !listener.tls_settings.certificate.empty()};
+                        .tls = !listener.tls_settings.certificate.empty(),
+                        .on_loopback = address->loopback};
     listener.setting = section + ".listen";
     listener.address = {address->text, given->port};
     if (!advertise.empty()) {
@@ -186,13 +216,17 @@ class Planner {
 
   Configuration& configuration_;
   Settings& root_;
-  bool allow_anonymous_ = false;
   std::vector<std::string> allowed_origins_;
   net::TransportLimits limits_;
   Plan plan_;
 };
 
 }  // namespace
+
+LogSettings read_log_settings(Settings& root) {
+  return {static_cast<LogLevel>(read_choice(root, "log.level", {"debug", "info", "warning", "error"}, 1)),
+          static_cast<LogFormat>(read_choice(root, "log.format", {"text", "json"}))};
+}
 
 Result<Plan> make_plan(Configuration& configuration, const std::vector<std::string>& shipped_handlers,
                        const Resources& resources) {

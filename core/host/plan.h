@@ -8,10 +8,11 @@
 #include "braid/logging.h"
 #include "broker/node.h"
 #include "host/configuration.h"
+#include "host/listener_tls.h"
 #include "host/resources.h"
-#include "host/tls_settings.h"
 #include "net/origins.h"
-#include "net/stream_transport.h"
+#include "net/shard.h"
+#include "sdk/log_output.h"
 
 namespace braid::host {
 
@@ -23,9 +24,10 @@ struct ListenerPlan {
   std::string setting;   // The key that gave the address.
   Endpoint address;
   Endpoint advertised;  // As in net::Service.
+  bool on_loopback = true;
   bool proxy_protocol = false;
   TlsSettings tls_settings;
-  std::shared_ptr<const net::TlsContext> tls;  // Null for plaintext.
+  std::shared_ptr<ListenerTls> tls;  // Null for plaintext.
   net::TransportLimits limits;
   net::OriginPolicy origins;  // For kHttp.
 };
@@ -34,8 +36,13 @@ struct ListenerPlan {
 struct Plan {
   std::size_t shards = 1;
   std::int64_t memory_bytes = 0;
-  std::size_t spare_bytes_per_shard = 0;
-  LogLevel log_level = LogLevel::info;
+  net::ShardLimits shard_limits;
+  bool allow_anonymous = false;
+  bool has_superuser = false;  // In the settings.
+  AuditOutput audit;
+  Duration tls_check_interval = std::chrono::seconds(5);  // Zero for never.
+  Duration shutdown_delay{0};
+  Duration shutdown_timeout = std::chrono::seconds(20);
   std::string data_directory;
   bool sync = true;
   std::int64_t segment_bytes = 0;
@@ -43,7 +50,27 @@ struct Plan {
   broker::Options broker;
   std::vector<broker::LoadedProtocol> protocols;
   std::vector<ListenerPlan> listeners;
+  std::vector<std::string> warnings;
+
+  // Whether only users who are stored can make it safe to serve there.
+  bool needs_stored_users(const ListenerPlan& listener) const {
+    return !listener.on_loopback && !allow_anonymous && !has_superuser;
+  }
 };
+
+// Why a broker with no users refuses a listener.
+inline constexpr std::string_view kExposedWithoutUsers =
+    "it is not a loopback address and the broker has no users, so anyone who can reach it would have full access; "
+    "listen on 127.0.0.1 until you have created a user, or set auth.superuser and auth.superuser_password, or set "
+    "allow_anonymous=true";
+
+struct LogSettings {
+  LogLevel level = LogLevel::info;
+  LogFormat format = LogFormat::text;
+};
+
+// Apart from the plan, so that they can hold while plugins load.
+LogSettings read_log_settings(Settings& root);
 
 // Opens no port, and leaves the data directory alone. `shipped_handlers` is the default for "handlers".
 Result<Plan> make_plan(Configuration& configuration, const std::vector<std::string>& shipped_handlers,

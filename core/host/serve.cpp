@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include <csignal>
+#include <chrono>
 #include <cstdlib>
 
 #include "braid/logging.h"
@@ -11,9 +11,16 @@
 #include "host/plan.h"
 #include "host/ready_file.h"
 #include "host/server.h"
+#include "host/signals.h"
 
 namespace braid::host {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration kCountInterval = std::chrono::seconds(5);
+
+Duration time_until(Clock::time_point end) { return std::chrono::ceil<Duration>(end - Clock::now()); }
 
 void raise_open_file_limit() {
   rlimit limit{};
@@ -22,25 +29,13 @@ void raise_open_file_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Threads inherit the mask, so these signals reach only the sigwait() below.
-sigset_t take_over_signals() {
-  // The write that would raise one of these fails instead, and says why.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGTERM);
-  sigaddset(&stop_signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  return stop_signals;
-}
-
 void log_readiness(const Server& server, const Plan& plan) {
   if (!plan.sync) {
     write_log(LogLevel::error,
               "storage.sync=false: messages are ACKNOWLEDGED BEFORE THEY ARE ON DISK, and a power cut or a crash of "
               "the machine can lose them");
   }
+  for (const std::string& warning : plan.warnings) write_log(LogLevel::warning, warning);
   for (const ListenerPlan& listener : plan.listeners) {
     write_log(LogLevel::info, concat(listener.name, " listens on ", server.addresses().at(listener.name),
                                      listener.tls ? " with TLS" : ""));
@@ -49,19 +44,67 @@ void log_readiness(const Server& server, const Plan& plan) {
                                    "MiB and data in ", quote(plan.data_directory)));
 }
 
+void reload_certificates(const Plan& plan, bool asked) {
+  for (const ListenerPlan& listener : plan.listeners) {
+    if (listener.tls) listener.tls->reload(listener.name, asked);
+  }
+}
+
+void reload(const Plan& plan) {
+  if (const Status opened = open_audit_log(plan.audit); !opened) write_log(LogLevel::error, opened.error().message);
+  reload_certificates(plan, true);
+  write_log(LogLevel::info, "reloaded; settings change only with a restart");
+}
+
+void run_until_signalled(Server& server, const Plan& plan, const Signals& signals) {
+  Clock::time_point next_count = Clock::now();
+  Clock::time_point next_check =
+      plan.tls_check_interval > Duration::zero() ? Clock::now() + plan.tls_check_interval : Clock::time_point::max();
+  for (;;) {
+    const Signal signal = signals.wait(time_until(std::min(next_count, next_check)));
+    if (signal == Signal::stop) return;
+    if (signal == Signal::reload) reload(plan);
+    if (Clock::now() >= next_check) {
+      reload_certificates(plan, false);
+      next_check = Clock::now() + plan.tls_check_interval;
+    }
+    if (Clock::now() >= next_count) {
+      server.count_files();
+      next_count = Clock::now() + kCountInterval;
+    }
+  }
+}
+
+void drain(Server& server, const Plan& plan, const Signals& signals) {
+  bool patient = true;
+  const auto wait = [&](Duration time) {
+    if (signals.wait(time) == Signal::stop && std::exchange(patient, false)) {
+      write_log(LogLevel::warning, "got a second signal, so no longer waiting for clients");
+    }
+    return patient;
+  };
+  server.announce_stop();
+  write_log(LogLevel::info, "stopping");
+  const Clock::time_point delay_ends = Clock::now() + plan.shutdown_delay;
+  while (patient && Clock::now() < delay_ends) wait(time_until(delay_ends));
+  server.drain(wait);
+}
+
 }  // namespace
 
 Status serve(const SettingSources& sources, const std::string& ready_path) {
   const ReadyFile ready_file(ready_path);
   if (Status prepared = ready_file.prepare(); !prepared) return prepared;
-  const sigset_t stop_signals = take_over_signals();
+  const Signals signals;
   raise_open_file_limit();
 
   Configuration configuration;
   if (Status loaded = load_settings(configuration, sources); !loaded) return loaded;
+  const LogSettings log = read_log_settings(configuration.section(""));
+  set_log_level(log.level);
+  set_log_format(log.format);
   Result<Plan> plan = make_plan(configuration, sources.shipped_handlers, within_cgroups(machine_resources()));
   if (!plan) return plan.error();
-  set_log_level(plan->log_level);
   for (const std::string& key : configuration.changed_keys())
     write_log(LogLevel::debug, key + " is not at its default");
 
@@ -76,10 +119,9 @@ Status serve(const SettingSources& sources, const std::string& ready_path) {
   if (Status written = ready_file.write((*server)->addresses()); !written) return written;
   log_readiness(**server, *plan);
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  run_until_signalled(**server, *plan, signals);
   ready_file.remove();
-  write_log(LogLevel::info, "stopping");
+  drain(**server, *plan, signals);
   server->reset();
   write_log(LogLevel::info, "stopped");
   return {};

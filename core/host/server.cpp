@@ -2,17 +2,16 @@
 
 #include <functional>
 #include <future>
-#include <latch>
+#include <thread>
 
+#include "braid/http_credentials.h"
 #include "braid/text.h"
+#include "host/drain.h"
 #include "net/endpoint.h"
 #include "net/http_connection.h"
 
 namespace braid::host {
 namespace {
-
-// How long clients get to read their last bytes when the broker stops.
-constexpr Duration kStopPatience{500};
 
 Error port_error(const ListenerPlan& plan, const Error& error) {
   std::string fix = concat("set ", plan.setting, " to another address");
@@ -43,10 +42,11 @@ Status complete(Executor& executor, Call call) {
 
 }  // namespace
 
-Server::Server(const Plan& plan) {
+Server::Server(const Plan& plan) : plan_(plan) {
   for (std::size_t i = 0; i < plan.shards; ++i) {
-    shards_.push_back(std::make_unique<net::Shard>(i, plan.spare_bytes_per_shard));
+    shards_.push_back(std::make_unique<net::Shard>(i, plan.shard_limits));
   }
+  reporter_ = std::make_unique<Reporter>(plan, addresses_, shards_);
 }
 
 Result<std::unique_ptr<Server>> Server::start(Plan& plan, Callback<void(const Error&)> on_storage_failure) {
@@ -55,8 +55,12 @@ Result<std::unique_ptr<Server>> Server::start(Plan& plan, Callback<void(const Er
   for (const ListenerPlan& listener : plan.listeners) {
     if (const Status opened = server->open_port(listener); !opened) return opened.error();
   }
-  if (const Status opened = server->open_storage(plan, std::move(on_storage_failure)); !opened) return opened.error();
-  if (const Status started = server->start_node(plan); !started) return started.error();
+  if (const Status opened = server->open_storage(std::move(on_storage_failure)); !opened) return opened.error();
+  // The data directory exists by now, and is ours alone.
+  if (const Status opened = open_audit_log(plan.audit); !opened) return opened.error();
+  server->count_files();
+  if (const Status started = server->start_node(std::move(plan.protocols)); !started) return started.error();
+  if (const Status safe = server->check_exposure(); !safe) return safe.error();
   server->first_loop().call([&listeners = server->listeners_] {
     for (const auto& listener : listeners) listener->start();
   });
@@ -64,7 +68,14 @@ Result<std::unique_ptr<Server>> Server::start(Plan& plan, Callback<void(const Er
 }
 
 Server::~Server() {
-  if (serving_) stop_serving();
+  if (serving_) {
+    drain([](Duration time) {
+      std::this_thread::sleep_for(time);
+      return true;
+    });
+    std::ignore = complete(first_loop(), [this](Task done) { node_->stop(std::move(done)); });
+    std::ignore = complete(first_loop(), [this](Task done) { storage_->stop(std::move(done)); });
+  }
   for (net::EventLoop* loop : loops()) loop->stop();
   // Queued tasks may hold handles of the node and the storage, and destroying either may queue more.
   for (net::EventLoop* loop : loops()) loop->discard_tasks();
@@ -78,23 +89,24 @@ Status Server::open_port(const ListenerPlan& plan) {
   services_.push_back(
       {.name = plan.name,
        .advertised = plan.advertised,
-       .accept = [this, plan](std::size_t shard,
-                              net::StreamTransport& transport) { return accept(plan, shard, transport); },
+       .accept = [this, &plan](std::size_t shard,
+                               net::StreamTransport& transport) { return accept(plan, shard, transport); },
        .limits = plan.limits,
        .proxy_protocol = plan.proxy_protocol,
-       .tls = plan.tls});
+       .secured = [this](std::size_t shard) { return node_->secured(shard); }});
+  if (plan.tls) services_.back().tls = [&plan] { return plan.tls->context(); };
   listeners_.push_back(std::make_unique<net::Listener>(std::move(*acceptor), shards_, services_.back()));
   addresses_[plan.name] = net::format_endpoint(listeners_.back()->local());
   return {};
 }
 
-Status Server::open_storage(const Plan& plan, Callback<void(const Error&)> on_failure) {
+Status Server::open_storage(Callback<void(const Error&)> on_failure) {
   files_ = storage::make_posix_file_system();
   auto opened = storage::EmbeddedStorage::open(*files_, {.writer = &writer_, .reader = &reader_, .janitor = &janitor_},
-                                               {.directory = plan.data_directory,
-                                                .sync = plan.sync,
-                                                .segment_bytes = plan.segment_bytes,
-                                                .min_free_bytes = plan.min_free_bytes,
+                                               {.directory = plan_.data_directory,
+                                                .sync = plan_.sync,
+                                                .segment_bytes = plan_.segment_bytes,
+                                                .min_free_bytes = plan_.min_free_bytes,
                                                 .on_failure = std::move(on_failure)});
   if (!opened) return opened.error();
   storage_ = std::move(*opened);
@@ -104,13 +116,14 @@ Status Server::open_storage(const Plan& plan, Callback<void(const Error&)> on_fa
   return {};
 }
 
-Status Server::start_node(Plan& plan) {
+Status Server::start_node(std::vector<broker::LoadedProtocol> protocols) {
   std::vector<Loop*> shard_loops;
   shard_loops.reserve(shards_.size());
   for (const auto& shard : shards_) shard_loops.push_back(&shard->loop());
-  node_ = broker::Node::create(plan.broker, std::move(shard_loops), *storage_, std::move(plan.protocols), nullptr);
+  node_ = broker::Node::create(plan_.broker, std::move(shard_loops), *storage_, std::move(protocols), nullptr);
+  node_->set_host_reporter([this] { return reporter_->report(); });
   for (std::size_t i = 0; i < listeners_.size(); ++i) {
-    const ListenerPlan& listener = plan.listeners[i];
+    const ListenerPlan& listener = plan_.listeners[i];
     const AdvertisedListener advertised{advertised_by(listener, listeners_[i]->local()), listener.tls != nullptr};
     node_->advertise(listener.protocol, advertised);
     if (listener.name != listener.protocol) node_->advertise(listener.name, advertised);
@@ -121,26 +134,54 @@ Status Server::start_node(Plan& plan) {
   return started;
 }
 
+// No listener accepts yet, so whoever has connected waits in the kernel's queue.
+Status Server::check_exposure() {
+  bool secured = false;
+  first_loop().call([&] { secured = node_->secured(0); });
+  for (const ListenerPlan& listener : plan_.listeners) {
+    if (secured || listener.on_loopback || plan_.allow_anonymous) continue;
+    return Error{Errc::invalid_argument, concat("cannot listen on ", net::format_endpoint(listener.address), " (",
+                                                listener.setting, "): ", kExposedWithoutUsers)};
+  }
+  return {};
+}
+
 std::unique_ptr<Connection> Server::accept(const ListenerPlan& plan, std::size_t shard,
                                            net::StreamTransport& transport) {
+  // In case the last user has gone since the start.
+  if (!plan.on_loopback && !plan_.allow_anonymous && !node_->secured(shard)) {
+    transport.close("the broker has no users, so it serves only on loopback");
+    return nullptr;
+  }
   if (plan.protocol != kHttp) return node_->handler(shard, plan.protocol).accept(transport);
   return net::make_http_connection(
       shards_[shard]->loop(), transport,
       {.serve = std::bind_front(&broker::Node::serve_http, node_.get(), shard),
        .find_websocket_route = std::bind_front(&broker::Node::find_websocket_route, node_.get(), shard),
-       .origins = plan.origins});
+       .origins = plan.origins,
+       .open = [this, shard] { return plan_.allow_anonymous || !node_->secured(shard); },
+       .authenticate = std::bind_front(&Server::authenticate, this, shard)});
 }
 
-void Server::stop_serving() {
-  first_loop().call([this] { listeners_.clear(); });
-  const auto closed = std::make_shared<std::latch>(shards_.size());
-  for (const auto& shard : shards_) {
-    shard->loop().post(
-        [&shard, closed] { shard->close_connections(kStopPatience, [closed] { closed->count_down(); }); });
+void Server::authenticate(std::size_t shard, const HttpRequest& request, Done<> done) {
+  const bool secured = node_->secured(shard);
+  Result<Credentials> credentials = credentials_of(request);
+  if (!secured || !credentials) {
+    const Status outcome = secured ? Status(credentials.error()) : Status();
+    return shards_[shard]->loop().post([done = std::move(done), outcome] { done(outcome); });
   }
-  closed->wait();
-  std::ignore = complete(first_loop(), [this](Task done) { node_->stop(std::move(done)); });
-  std::ignore = complete(first_loop(), [this](Task done) { storage_->stop(std::move(done)); });
+  node_->authenticate(shard, std::move(*credentials), [done = std::move(done)](const Result<Identity>& identity) {
+    done(identity ? Status() : Status(identity.error()));
+  });
+}
+
+void Server::drain(Callback<bool(Duration)> wait) {
+  if (std::exchange(drained_, true)) return;
+  announce_stop();
+  first_loop().call([this] { listeners_.clear(); });
+  host::drain(shards_, {.timeout = plan_.shutdown_timeout,
+                        .appends_under_way = [this](std::size_t shard) { return node_->appends_under_way(shard); },
+                        .wait = std::move(wait)});
 }
 
 std::vector<net::EventLoop*> Server::loops() {

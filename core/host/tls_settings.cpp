@@ -1,42 +1,37 @@
 #include "host/tls_settings.h"
 
 #include "braid/text.h"
-#include "host/setting_value.h"
+#include "host/choice.h"
 
 namespace braid::host {
-namespace {
-
-Result<net::PemText> read_pem(std::string_view what, const std::string& value, const std::string& setting) {
-  if (value.find("-----BEGIN ") != std::string::npos) return net::PemText{concat("the text of ", setting), value};
-  std::string name = concat("the ", what, " file ", quote(value), " (", setting, ')');
-  Result<std::string> text = read_small_file(value);
-  if (text) return net::PemText{std::move(name), std::move(*text)};
-  return Error{text.error().code, concat("cannot read ", name, ": ", text.error().message,
-                                         "; check the path, and that the broker's user may read it")};
-}
-
-}  // namespace
 
 TlsSettings read_tls_settings(Settings& settings, std::string section) {
-  TlsSettings tls{std::move(section), settings.text("tls.certificate", ""), settings.text("tls.key", "")};
-  if (tls.certificate.empty() && !tls.key.empty()) {
-    settings.reject("tls.certificate", concat(tls.section, ".tls.key is set, so name its certificate's PEM file too"));
+  TlsSettings tls{.section = std::move(section),
+                  .certificate = settings.text("tls.certificate", ""),
+                  .key = settings.text("tls.key", ""),
+                  .client_ca = settings.text("tls.client_ca", ""),
+                  .client_crl = settings.text("tls.client_crl", "")};
+  // "required" without an authority would promise a check that is not made, so the default is not spelt that way.
+  const std::string client_auth = settings.text("tls.client_auth", "");
+  tls.client_required = client_auth != "optional";
+  if (tls.client_required && !client_auth.empty() && client_auth != "required") {
+    settings.reject("tls.client_auth", "use required or optional");
+  }
+  tls.client_name =
+      static_cast<net::NameField>(read_choice(settings, "tls.client_name", {"cn", "subject", "dns", "email", "uri"}));
+
+  const auto needs = [&](bool given, std::string_view key, std::string_view missing, std::string_view what) {
+    if (given) settings.reject(missing, concat(tls.section, '.', key, " is set, so name ", what, " PEM file too"));
+  };
+  if (tls.certificate.empty()) {
+    needs(!tls.key.empty(), "tls.key", "tls.certificate", "its certificate's");
+    needs(!tls.client_ca.empty(), "tls.client_ca", "tls.certificate", "the listener's own certificate's");
+  }
+  if (tls.client_ca.empty()) {
+    needs(!client_auth.empty(), "tls.client_auth", "tls.client_ca", "the authority's");
+    needs(!tls.client_crl.empty(), "tls.client_crl", "tls.client_ca", "the authority's");
   }
   return tls;
-}
-
-Result<std::shared_ptr<const net::TlsContext>> load_tls_context(const TlsSettings& tls) {
-  const Result<net::PemText> certificates = read_pem("certificate", tls.certificate, tls.section + ".tls.certificate");
-  if (!certificates) return certificates.error();
-  const std::string key_setting = tls.section + ".tls.key";
-  if (tls.key.empty()) {
-    return net::TlsContext::create(
-        *certificates,
-        {concat(certificates->name, ", which stands in for the unset ", key_setting, ','), certificates->text});
-  }
-  const Result<net::PemText> key = read_pem("key", tls.key, key_setting);
-  if (!key) return key.error();
-  return net::TlsContext::create(*certificates, *key);
 }
 
 }  // namespace braid::host

@@ -1,22 +1,22 @@
 #pragma once
-#include <memory>
 #include <string>
 
 #include "braid/plugin.h"
-#include "net/tls_context.h"
+#include "net/certified_name.h"
 
 namespace braid::host {
 
-// A listener's certificate and key, each the path of a PEM file or else PEM text.
+// Each of the four sources is the path of a PEM file, or else PEM text.
 struct TlsSettings {
   std::string section;      // Such as "kafka.listeners.outside".
   std::string certificate;  // Empty if the listener has no TLS.
   std::string key;          // Empty if it is beside the certificate.
+  std::string client_ca;    // Empty if clients are not asked for a certificate.
+  std::string client_crl;
+  bool client_required = true;
+  net::NameField client_name = net::NameField::common_name;
 };
 
 TlsSettings read_tls_settings(Settings& settings, std::string section);
-
-// Reads the files as they are now. No error shows their content.
-Result<std::shared_ptr<const net::TlsContext>> load_tls_context(const TlsSettings& tls);
 
 }  // namespace braid::host

@@ -121,7 +121,8 @@ class HttpConnection final : public Connection {
         site_(std::move(site)),
         limits_(limits),
         timer_(loop.make_timer([this] { time_out(); })) {
-    timer_->arm(limits_.idle_timeout);
+    transport_.cancel_login_timeout();  // A stranger may go on asking for what needs no login, such as /health.
+    arm(limits_.idle_timeout);
   }
 
   std::size_t on_bytes(std::string_view bytes) override {
@@ -144,6 +145,11 @@ class HttpConnection final : public Connection {
         refuse(error);
         return bytes.size();
       }
+      if (!had_header && parser_->is_header_done() && !accept_header()) return bytes.size();
+      if (needs_login_for_body()) {
+        log_in_for_body(!had_header);
+        return used;
+      }
       if (!had_header && parser_->is_header_done() && !parser_->is_done()) invite_body();
     }
     if (parser_->is_done()) dispatch();
@@ -157,7 +163,51 @@ class HttpConnection final : public Connection {
     parser_->body_limit(limits_.max_body_bytes);
     header_bytes_ = 0;
     head_only_ = false;
-    timer_->arm(limits_.request_timeout);
+    logged_in_ = false;
+    arm(limits_.request_timeout);
+  }
+
+  void arm(Duration timeout) {
+    timeout_ = transport_.stranger() ? std::min(timeout, transport_.limits().login_timeout) : timeout;
+    timer_->arm(timeout_);
+  }
+
+  bool accept_header() {
+    const Parser::value_type& message = parser_->get();
+    head_only_ = message.method() == http::verb::head;
+    request_ = {.method = head_only_ ? "GET" : std::string(message.method_string()),
+                .peer = transport_.peer(),
+                .certified_name = transport_.facts().certified_name};
+    if (!parse_target(message.target(), request_)) {
+      refuse(400, "the request's path or query is malformed");
+      return false;
+    }
+    copy_headers(message, request_);
+    const Status admitted = site_.origins.check(request_, transport_.advertised(), !site_.open || site_.open());
+    if (!admitted) refuse(403, admitted.error().message);
+    return static_cast<bool>(admitted);
+  }
+
+  // Also on a trusted connection, since a proxy sends many users' requests through one.
+  bool needs_login_for_body() const {
+    if (logged_in_ || !site_.authenticate || !parser_->is_header_done() || parser_->is_done()) return false;
+    return parser_->content_length().value_or(parser_->get().body().size()) > transport_.limits().login_buffer;
+  }
+
+  void log_in_for_body(bool uninvited) {
+    transport_.pause_reading();
+    site_.authenticate(request_, lifetime_.guard([this, uninvited](const Status& login) {
+      if (!login) {
+        // A page's script does not want the browser's own password dialogue.
+        if (request_.headers.contains("x-requested-with")) return refuse(401, login.error().message);
+        return refuse(401, login.error().message, {{"WWW-Authenticate", R"(Basic realm="Braid")"}});
+      }
+      logged_in_ = true;
+      transport_.trust();
+      arm(limits_.request_timeout);
+      if (uninvited) invite_body();
+      transport_.resume_reading();
+    }));
   }
 
   void invite_body() {
@@ -170,28 +220,28 @@ class HttpConnection final : public Connection {
     Parser::value_type message = parser_->release();
     parser_.reset();
     timer_->cancel();
-    head_only_ = message.method() == http::verb::head;
     keep_alive_ = message.keep_alive();
-    HttpRequest request{.method = head_only_ ? "GET" : std::string(message.method_string()),
-                        .body = std::move(message.body())};
-    if (!parse_target(message.target(), request)) return refuse(400, "the request's path or query is malformed");
-    copy_headers(message, request);
+    HttpRequest request = std::exchange(request_, {});
+    if (transport_.stranger()) request_ = request;  // For its credentials.
+    request.body = std::move(message.body());
 
     if (message.method() == http::verb::get && message.version() == 11 && asks_for_websocket(request)) {
       if (const WebSocketRoute* route = site_.find_websocket_route(request)) return upgrade(std::move(request), *route);
+      // The origin may have been admitted for WebSockets alone.
+      if (request.headers.contains("origin")) return refuse(404, "there is no WebSocket at this path");
     }
     transport_.pause_reading();
     site_.serve(std::move(request), lifetime_.guard([this](HttpResponse response) { answer(std::move(response)); }));
   }
 
   void upgrade(HttpRequest request, const WebSocketRoute& route) {
-    HttpResponse response = answer_upgrade(request, route, site_.origins, transport_.advertised());
+    HttpResponse response = answer_upgrade(request, route);
     if (response.status != kSwitchingProtocols) return refuse(response.status, response.body, response.headers);
     if (std::optional<HttpResponse> refusal = route.refuse ? route.refuse(request) : std::nullopt) {
       keep_alive_ = false;
       return answer(std::move(*refusal));
     }
-    timer_->arm(limits_.idle_timeout);  // The client may never read earlier answers.
+    arm(limits_.idle_timeout);  // The client may never read earlier answers.
     const MessageKind kind = route.text_messages ? MessageKind::text : MessageKind::binary;
     transport_.upgrade({
         .accept = [&route,
@@ -206,9 +256,21 @@ class HttpConnection final : public Connection {
   }
 
   void answer(HttpResponse response) {
+    const bool refused = response.status == 401;
     write(std::move(response));
     if (!keep_alive_) return transport_.close("");
-    timer_->arm(limits_.idle_timeout);
+    // Routes do not tell whom they have let in. Asking afterwards keeps a wrong password from being tried twice.
+    const bool has_credentials = request_.headers.contains("authorization") || !request_.certified_name.empty();
+    if (refused || !has_credentials || !site_.authenticate) return await_request();
+    site_.authenticate(request_, lifetime_.guard([this](const Status& login) {
+      if (login) transport_.trust();
+      await_request();
+    }));
+  }
+
+  void await_request() {
+    request_ = {};
+    arm(limits_.idle_timeout);
     if (!transport_.congested()) return transport_.resume_reading();
     transport_.when_drained([this] { transport_.resume_reading(); });
   }
@@ -237,7 +299,7 @@ class HttpConnection final : public Connection {
 
   void time_out() {
     if (!parser_) return transport_.close("");
-    refuse(408, concat("the request did not arrive within ", limits_.request_timeout.count(), " ms"));
+    refuse(408, concat("the request did not arrive within ", timeout_.count(), " ms"));
   }
 
   Loop& loop_;
@@ -246,7 +308,10 @@ class HttpConnection final : public Connection {
   HttpLimits limits_;
   std::unique_ptr<Timer> timer_;
   std::optional<Parser> parser_;  // Present while a request arrives.
+  HttpRequest request_;           // Without its body. A stranger's is kept until it is answered.
+  Duration timeout_{0};
   std::size_t header_bytes_ = 0;
+  bool logged_in_ = false;  // For this request.
   bool head_only_ = false;
   bool keep_alive_ = false;
   Lifetime lifetime_;

@@ -5,6 +5,7 @@
 
 #include "braid/http.h"
 #include "braid/loop.h"
+#include "braid/result.h"
 #include "net/origins.h"
 #include "net/stream_transport.h"
 
@@ -24,6 +25,10 @@ struct HttpSite {
   // The route for an upgrade, or null to have the request served like any other. It may set the request's parameters.
   Callback<const WebSocketRoute*(HttpRequest&)> find_websocket_route;
   const OriginPolicy& origins;
+  // Whether a request without credentials can get anything. If left out, it can.
+  Callback<bool()> open;
+  // Checks a request's credentials. If left out, all pass.
+  Callback<void(const HttpRequest&, Done<>)> authenticate;
 };
 
 // The server's side of HTTP/1.1.

@@ -3,10 +3,12 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "braid/text.h"
 #include "net/endpoint.h"
+#include "net/websocket_upgrade.h"
 
 namespace braid::net {
 namespace {
@@ -40,11 +42,132 @@ std::optional<Origin> parse_origin(std::string_view text) {
   return Origin{std::move(scheme), std::move(*address)};
 }
 
-bool is_loopback(const std::string& host) {
-  in_addr ipv4{};
-  if (inet_pton(AF_INET, host.c_str(), &ipv4) == 1) return ntohl(ipv4.s_addr) >> 24 == IN_LOOPBACKNET;
-  return host == "::1" || host == "localhost" || host.ends_with(".localhost");
+std::string_view header(const HttpRequest& request, const std::string& name) {
+  const auto found = request.headers.find(name);
+  return found == request.headers.end() ? std::string_view() : found->second;
 }
+
+// Nobody can answer for these in the public DNS.
+bool is_private_name(const std::string& host) {
+  constexpr std::array kSuffixes{".localhost", ".local", ".localdomain", ".internal", ".home.arpa", ".svc"};
+  in_addr ipv4{};
+  return host.find('.') == std::string::npos || inet_pton(AF_INET, host.c_str(), &ipv4) == 1 ||
+         std::ranges::any_of(kSuffixes, [&host](const char* suffix) { return host.ends_with(suffix); });
+}
+
+// What a link may lead to. Fetching these changes nothing, and a foreign page cannot read the answer.
+bool is_page(const HttpRequest& request) {
+  if (request.method != "GET") return false;
+  if (request.path.empty() || request.path.front() == "ui") return true;
+  const std::string& name = request.path.front();
+  return request.path.size() == 1 && (name == "health" || name == "ready" || name == "metrics");
+}
+
+// One request's claims, against one policy.
+class Inquiry {
+ public:
+  Inquiry(const OriginPolicy& policy, const HttpRequest& request, const Endpoint& advertised, bool open)
+      : policy_(policy),
+        request_(request),
+        advertised_{lower_case(advertised.host), advertised.port},
+        rebindable_(open && !policy.tls),
+        has_origin_(request.headers.contains("origin")),
+        site_(header(request, "sec-fetch-site")),
+        // Every browser claims to be, or to be like, Gecko. Only a page's requests to its own origin can say otherwise.
+        from_browser_(header(request, "user-agent").find("Gecko") != std::string_view::npos),
+        page_text_(has_origin_ ? header(request, "origin") : origin_of(header(request, "referer"))),
+        page_(parse_origin(page_text_)) {
+    const std::string_view forwarded = header(request, "x-forwarded-host");
+    for (const std::string_view host : {header(request, "host"), forwarded.substr(0, forwarded.find(','))}) {
+      if (!host.empty()) hosts_.push_back(host);
+    }
+  }
+
+  Status run() const {
+    if (page_is_listed()) return {};
+    if (const std::optional<std::string_view> name = rebound_name()) {
+      return Error{Errc::denied,
+                   concat("a browser may not reach a broker that needs no login under the name ", quote(*name),
+                          "; if the name is yours, add \"http://NAME:PORT\" to the setting "
+                          "http.allowed_origins")};
+    }
+    if (site_ == "same-origin" || site_ == "none") return {};
+    if (!has_origin_ && ((site_.empty() && !from_browser_) || is_page(request_))) return {};
+    if (site_.empty() && (page_is_ours() || needed_a_preflight())) return {};
+    if (page_text_.empty()) {
+      return Error{Errc::denied, "the browser does not show that this request is from one of the broker's own pages"};
+    }
+    return Error{Errc::denied, concat("a page of the origin ", quote(page_text_),
+                                      " may not use this broker; if you "
+                                      "trust it, add it to the setting http.allowed_origins")};
+  }
+
+ private:
+  static std::string_view origin_of(std::string_view url) {
+    const std::size_t scheme_end = url.find("://");
+    return scheme_end == std::string_view::npos ? "" : url.substr(0, url.find_first_of("/?#", scheme_end + 3));
+  }
+
+  bool page_is_listed() const {
+    const std::optional<std::string> normal = normalize_origin(page_text_);
+    return std::ranges::any_of(policy_.allowed, [&](const std::string& each) {
+      return each == normal || (each == "*" && has_origin_ && request_.method == "GET" && asks_for_websocket(request_));
+    });
+  }
+
+  bool is_trusted_name(const std::string& host) const {
+    return is_private_name(host) || host == advertised_.host ||
+           std::ranges::any_of(policy_.allowed, [&host](const std::string& each) {
+             const std::optional<Origin> listed = parse_origin(each);
+             return listed && listed->address.host == host;
+           });
+  }
+
+  // An https page reaches plaintext only through a proxy, and a name that can be rebound gets Sec-Fetch-Site only then.
+  bool came_by_https() const { return page_ ? page_->scheme == "https" : !site_.empty(); }
+
+  // A page may change the User-Agent, but the browser still sends some Accept-Language. Node.js sends one too, with a
+  // Sec-Fetch-Mode, which a page cannot add.
+  std::optional<std::string_view> rebound_name() const {
+    if (!rebindable_ || came_by_https()) return std::nullopt;
+    const bool has_language =
+        request_.headers.contains("accept-language") && !request_.headers.contains("sec-fetch-mode");
+    if (!from_browser_ && !has_language && !(has_origin_ && policy_.on_loopback)) return std::nullopt;
+    for (const std::string_view host : hosts_) {
+      const std::optional<Endpoint> address = parse_authority(host, "http");
+      if (!address || !is_trusted_name(address->host)) return host;
+    }
+    return std::nullopt;
+  }
+
+  // The scheme is not compared: a proxy may have ended TLS, and clients that are not browsers make one up.
+  bool page_is_ours() const {
+    const auto is_at = [this](const std::optional<Endpoint>& own) {
+      return own && own->host == page_->address.host && own->port == page_->address.port;
+    };
+    return page_ && (is_at(advertised_) || std::ranges::any_of(hosts_, [&](std::string_view host) {
+                       return is_at(parse_authority(host, page_->scheme));
+                     }));
+  }
+
+  // For a proxy that hides the name which the browser used. Another origin may send this header only if the answer to
+  // a CORS preflight allows it, and none does.
+  bool needed_a_preflight() const {
+    return header(request_, "x-requested-with") == "braid" && from_browser_ &&
+           (!rebindable_ || (page_ && is_trusted_name(page_->address.host)));
+  }
+
+  const OriginPolicy& policy_;
+  const HttpRequest& request_;
+  Endpoint advertised_;
+  bool rebindable_;
+  bool has_origin_;
+  std::string_view site_;
+  bool from_browser_;
+  std::string_view page_text_;
+  std::optional<Origin> page_;
+  std::vector<std::string_view> hosts_;
+};
 
 }  // namespace
 
@@ -55,19 +178,8 @@ std::optional<std::string> normalize_origin(std::string_view text) {
   return concat(origin->scheme, "://", format_endpoint(origin->address));
 }
 
-bool OriginPolicy::admits(std::string_view origin, std::string_view host_header, const Endpoint& advertised) const {
-  const std::optional<std::string> normal = normalize_origin(origin);
-  if (std::ranges::any_of(allowed, [&](const std::string& each) { return each == "*" || each == normal; })) return true;
-
-  const std::optional<Origin> page = parse_origin(origin);
-  if (!page) return false;
-  // The scheme is not compared: a proxy may have ended TLS, and clients that are not browsers make one up.
-  const auto is_page = [&page](const Endpoint& own) {
-    return lower_case(own.host) == page->address.host && own.port == page->address.port;
-  };
-  if (is_loopback(page->address.host) || is_page(advertised)) return true;
-  const std::optional<Endpoint> host = parse_authority(host_header, page->scheme);
-  return host && is_page(*host) && (believes_host || host->host == lower_case(advertised.host));
+Status OriginPolicy::check(const HttpRequest& request, const Endpoint& advertised, bool open) const {
+  return Inquiry(*this, request, advertised, open).run();
 }
 
 }  // namespace braid::net

@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "braid/callback.h"
@@ -44,6 +45,10 @@ class Stream {
 
   virtual const Endpoint& peer() const = 0;
   virtual const Endpoint& local() const = 0;
+  // For TLS: as TransportFacts::certified_name.
+  virtual std::string certified_name() const { return {}; }
+  // For a layer that gathers whole messages: how much it has of one that read() cannot give yet.
+  virtual std::size_t unfinished_input() const { return 0; }
 };
 
 }  // namespace braid::net

@@ -14,6 +14,10 @@ namespace {
 // Up to this much held input is put in front of the next read, which is then used where it lies.
 constexpr std::size_t kMaxCarriedBytes = SharedBuffers::kReadBytes / 32;
 
+// Idle clients may never hang up, so a stopping broker waits only for those that still send, and not for long.
+constexpr Duration kSilenceAtStop{500};
+constexpr Duration kLongestLingerAtStop{3000};
+
 // Runs a handler's code; an exception closes its connection only.
 template <typename Function>
 void shielded(Transport& transport, const Function& function) {
@@ -40,6 +44,7 @@ StreamTransport::StreamTransport(EventLoop& loop, SharedBuffers& buffers, std::u
       service_(service),
       stream_(std::move(stream)),
       advertised_(service.advertised),
+      certified_name_(stream_->certified_name()),
       on_finished_(std::move(on_finished)),
       output_(buffers) {
   if (advertised_.host.empty()) advertised_.host = stream_->local().host;
@@ -48,11 +53,14 @@ StreamTransport::StreamTransport(EventLoop& loop, SharedBuffers& buffers, std::u
 
 StreamTransport::~StreamTransport() {
   state_ = State::closing;
+  on_trusted_ = {};
   drain_tasks_.clear();
   connection_.reset();
 }
 
-void StreamTransport::open(std::size_t shard) {
+void StreamTransport::open(std::size_t shard, Task on_trusted) {
+  on_trusted_ = std::move(on_trusted);
+  start_login_timeout();
   shielded(*this, [&] { connection_ = service_.accept(shard, *this); });
   if (!connection_) close("");
   schedule_update();
@@ -65,8 +73,41 @@ void StreamTransport::upgrade(Upgrade upgrade) {
 }
 
 void StreamTransport::close_for_stop() {
-  if (state_ == State::open) ending_ = Ending::broker_stops;
+  stopping_ = true;
+  limit_lingering();
+  if (state_ != State::open) return;
+  ending_ = Ending::broker_stops;
+  shielded(*this, [this] { connection_->on_stopping(); });
   close("");
+}
+
+TransportFacts StreamTransport::facts() const {
+  return {.listener = service_.name,
+          .tls = static_cast<bool>(service_.tls),
+          .websocket = upgraded_ || upgrade_held_,
+          .certified_name = certified_name_,
+          .bytes_received = bytes_received_,
+          .bytes_sent = bytes_sent_};
+}
+
+void StreamTransport::trust() {
+  if (!stranger()) return;
+  login_deadline_.reset();
+  std::exchange(on_trusted_, {})();
+  schedule_update();
+}
+
+void StreamTransport::start_login_timeout() {
+  if (!stranger()) return;
+  login_deadline_ = loop_.make_timer([this] {
+    const auto allowed = service_.limits.login_timeout.count();
+    close(heard_ ? concat("it did not log in within ", allowed, " ms (auth.login_timeout)") : "");
+  });
+  login_deadline_->arm(service_.limits.login_timeout);
+}
+
+bool StreamTransport::congested() const {
+  return output_.size() > (stranger() ? service_.limits.login_buffer : service_.limits.congested_above);
 }
 
 std::string& StreamTransport::output() {
@@ -120,7 +161,15 @@ void StreamTransport::close(std::string_view reason) {
 bool StreamTransport::wants_input() const {
   if (input_ended_) return false;
   if (state_ != State::open) return true;
+  if (input_stopped_ || room_for_input() == 0) return false;
   return (can_offer() || input_.empty()) && output_.size() <= service_.limits.stop_reading_above;
+}
+
+// A stranger's reads are cut short, so that what it sends behind its login waits in the socket.
+std::size_t StreamTransport::room_for_input() const {
+  if (!stranger() || state_ != State::open) return SharedBuffers::kReadBytes;
+  const std::size_t most = service_.limits.login_buffer;
+  return most - std::min(most, input_.size() + stream_->unfinished_input());
 }
 
 void StreamTransport::read() {
@@ -130,8 +179,10 @@ void StreamTransport::read() {
 
   const std::span<char> buffer = buffers_.read_buffer();
   const std::size_t carried = input_.size() <= kMaxCarriedBytes ? input_.size() : 0;
-  const Transfer got = stream_->read(buffer.subspan(carried));
+  const Transfer got = stream_->read(buffer.subspan(carried, std::min(room_for_input(), buffer.size() - carried)));
   input_ended_ = got.ended;
+  bytes_received_ += static_cast<std::int64_t>(got.bytes);
+  if (got.bytes > 0) limit_lingering();
   if (!got.fault.empty() && state_ == State::open) log_fault(service_, peer(), got.fault);
   if (got.bytes > 0 && state_ == State::open) {
     std::ranges::copy(input_.view().substr(0, carried), buffer.begin());
@@ -165,6 +216,11 @@ std::size_t StreamTransport::offer(std::string_view bytes) {
       const std::size_t used = connection_->on_bytes(bytes.substr(total));
       if (used == 0) break;
       total += std::min(used, bytes.size() - total);
+      // Small requests can have large answers.
+      if (stranger() && congested() && can_offer()) {
+        pause_reading();
+        when_drained([this] { resume_reading(); });
+      }
     }
   });
   return total;
@@ -189,6 +245,10 @@ void StreamTransport::schedule_update() {
 // All writing and all waiting start here, once per turn, so no connection gets two reads in one.
 void StreamTransport::update() {
   update_scheduled_ = false;
+  if (can_offer() && room_for_input() == 0) {
+    close(concat("it sent a request of over ", service_.limits.login_buffer,
+                 " bytes before logging in (auth.login_buffer)"));
+  }
   if (state_ == State::closing) return;
   if (!upgrade_held_) write();
   if (upgrade_ && !upgrade_held_ && state_ == State::open && output_.empty()) return replace_connection();
@@ -196,6 +256,7 @@ void StreamTransport::update() {
     stream_->finish_writing(ending_);
     input_ended_ = false;  // It may have been only a layer's end.
     state_ = State::lingering;
+    limit_lingering();
   }
   if (state_ == State::lingering && input_ended_) return finish();
 
@@ -209,7 +270,7 @@ void StreamTransport::update() {
 void StreamTransport::write() {
   if (awaiting_writable_) return;
   if (upgraded_) stream_->begin_message_after(output_.size());
-  output_.write_to(*stream_);
+  bytes_sent_ += static_cast<std::int64_t>(output_.write_to(*stream_).bytes);
   if (output_.empty()) return;
   awaiting_writable_ = true;
   stream_->when_writable([this] {
@@ -223,6 +284,7 @@ void StreamTransport::replace_connection() {
   connection_.reset();
   upgrade_held_ = true;
   pauses_ = 1;  // Until accept() has returned.
+  start_login_timeout();
   shielded(*this, [&] { connection_ = upgrade_->accept(*this); });
   if (!connection_) close("");
   resume_reading();
@@ -262,6 +324,12 @@ void StreamTransport::end_connection(std::size_t final_output_size) {
 void StreamTransport::set_deadline(Duration delay) {
   if (!deadline_) deadline_ = loop_.make_timer([this] { connection_ ? close("") : finish(); });
   deadline_->arm(delay);
+}
+
+void StreamTransport::limit_lingering() {
+  if (!stopping_ || state_ != State::lingering) return;
+  if (!linger_ends_) linger_ends_ = loop_.uptime() + kLongestLingerAtStop;
+  set_deadline(std::clamp(*linger_ends_ - loop_.uptime(), Duration::zero(), kSilenceAtStop));
 }
 
 void StreamTransport::finish() { std::exchange(on_finished_, {})(); }

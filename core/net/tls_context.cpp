@@ -1,91 +1,26 @@
 #include "net/tls_context.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 
 #include <algorithm>
+#include <ctime>
 #include <new>
 #include <string_view>
 #include <vector>
 
-#include "braid/logging.h"
 #include "braid/text.h"
+#include "net/pem.h"
 
 namespace braid::net {
 namespace {
 
-using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
-using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
-
-Error bad(const PemText& pem, std::string_view problem) {
-  return {Errc::invalid_argument, concat(pem.name, ' ', problem)};
+Timestamp timestamp_of(const ASN1_TIME* time) {
+  std::tm parts{};
+  return time != nullptr && ASN1_TIME_to_tm(time, &parts) == 1 ? Timestamp{timegm(&parts)} * 1000 : 0;
 }
 
-// OpenSSL silently skips a block that does not start its line, as happens when files are joined that begin with a byte
-// order mark or lack the last line break. So it is given one block at a time.
-std::vector<std::string_view> blocks_ending_in(std::string_view text, std::string_view label_end) {
-  constexpr std::string_view kBegin = "-----BEGIN ";
-  constexpr std::string_view kEnd = "-----END ";
-  constexpr std::string_view kDashes = "-----";
-  std::vector<std::string_view> blocks;
-  for (std::size_t start = text.find(kBegin); start != std::string_view::npos;) {
-    const std::size_t next = text.find(kBegin, start + kBegin.size());
-    std::string_view block = text.substr(start, next - start);
-    start = next;
-    if (const std::size_t end = block.find(kEnd); end != std::string_view::npos) {
-      block = block.substr(0, std::min(block.find(kDashes, end + kEnd.size()), block.size()) + kDashes.size());
-    }
-    if (block.substr(0, block.find(kDashes, kBegin.size())).ends_with(label_end)) blocks.push_back(block);
-  }
-  return blocks;
-}
-
-std::unique_ptr<BIO, decltype(&BIO_free)> reader_of(std::string_view block) {
-  return {BIO_new_mem_buf(block.data(), static_cast<int>(block.size())), BIO_free};
-}
-
-// Without this, OpenSSL would prompt on the terminal.
-int refuse_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* asked) {
-  if (asked != nullptr) *static_cast<bool*>(asked) = true;
-  return -1;
-}
-
-Error lacks(const PemText& pem, std::string_view what, std::string_view label) {
-  if (pem.text.find('\0') != std::string::npos) {
-    return bad(pem, "is not PEM text but binary or UTF-16; save it as UTF-8, or convert DER or PKCS#12 with openssl");
-  }
-  return bad(pem, concat("holds no ", what, ": it has no line \"-----BEGIN ", label, "-----\""));
-}
-
-Error damaged(const PemText& pem, std::string_view what) {
-  ERR_clear_error();
-  return bad(pem,
-             concat("is damaged: ", what, " cannot be decoded; check that no line is missing, joined or indented"));
-}
-
-Result<std::vector<Certificate>> read_certificates(const PemText& pem) {
-  std::vector<Certificate> certificates;
-  for (const std::string_view block : blocks_ending_in(pem.text, "CERTIFICATE")) {
-    certificates.emplace_back(PEM_read_bio_X509_AUX(reader_of(block).get(), nullptr, refuse_passphrase, nullptr),
-                              X509_free);
-    if (!certificates.back()) return damaged(pem, concat("certificate ", certificates.size()));
-  }
-  if (certificates.empty()) return lacks(pem, "certificate", "CERTIFICATE");
-  return certificates;
-}
-
-Result<Key> read_key(const PemText& pem) {
-  const std::vector<std::string_view> blocks = blocks_ending_in(pem.text, "PRIVATE KEY");
-  if (blocks.empty()) return lacks(pem, "private key", "PRIVATE KEY");
-  if (blocks.size() > 1) return bad(pem, "holds several private keys; keep only the certificate's");
-  bool encrypted = false;
-  Key key(PEM_read_bio_PrivateKey(reader_of(blocks.front()).get(), nullptr, refuse_passphrase, &encrypted),
-          EVP_PKEY_free);
-  if (key) return key;
-  if (encrypted) return bad(pem, "is encrypted; remove its passphrase with \"openssl pkey -in KEY -out PLAIN_KEY\"");
-  return damaged(pem, "the private key");
-}
+bool has_passed(const ASN1_TIME* time) { return time != nullptr && X509_cmp_current_time(time) < 0; }
 
 }  // namespace
 
@@ -97,7 +32,7 @@ TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_server_method())) {
   SSL_CTX_set_cipher_list(context_, "ECDHE+AESGCM:ECDHE+CHACHA20");  // For TLS 1.2.
   // Every protocol has its own framing, so a missing close_notify hides no truncation.
   SSL_CTX_set_options(context_, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
-  SSL_CTX_set_mode(context_, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+  SSL_CTX_set_mode(context_, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_read_ahead(context_, 1);
   // Sessions resume by ticket, which costs the server no memory.
   SSL_CTX_set_session_cache_mode(context_, SSL_SESS_CACHE_OFF);
@@ -106,7 +41,8 @@ TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_server_method())) {
 
 TlsContext::~TlsContext() { SSL_CTX_free(context_); }
 
-Result<std::shared_ptr<const TlsContext>> TlsContext::create(const PemText& certificates, const PemText& key) {
+Result<std::shared_ptr<const TlsContext>> TlsContext::create(const PemText& certificates, const PemText& key,
+                                                             const std::optional<ClientChecks>& clients) {
   const Result<std::vector<Certificate>> chain = read_certificates(certificates);
   if (!chain) return chain.error();
   const Result<Key> secret = read_key(key);
@@ -116,7 +52,7 @@ Result<std::shared_ptr<const TlsContext>> TlsContext::create(const PemText& cert
   ERR_clear_error();
   if (own == chain->end()) return bad(key, concat("does not match any certificate in ", certificates.name));
 
-  std::shared_ptr<const TlsContext> made(new TlsContext);
+  const std::shared_ptr<TlsContext> made(new TlsContext);
   SSL_CTX* context = made->context_;
   bool usable =
       SSL_CTX_use_certificate(context, own->get()) == 1 && SSL_CTX_use_PrivateKey(context, secret->get()) == 1;
@@ -124,10 +60,50 @@ Result<std::shared_ptr<const TlsContext>> TlsContext::create(const PemText& cert
     usable = usable && (X509_cmp(each.get(), own->get()) == 0 || SSL_CTX_add1_chain_cert(context, each.get()) == 1);
   }
   if (!usable) return bad(certificates, concat("is refused by OpenSSL: ", take_tls_error()));
-  if (X509_cmp_current_time(X509_get0_notAfter(own->get())) < 0) {
-    write_log(LogLevel::warning, concat(certificates.name, " has expired, so clients will refuse it"));
+  made->expires_at_ = timestamp_of(X509_get0_notAfter(own->get()));
+  if (has_passed(X509_get0_notAfter(own->get()))) {
+    made->warnings_.push_back(concat(certificates.name, " has expired, so clients will refuse it"));
   }
-  return made;
+  if (const Status asked = clients ? made->check_clients(*clients) : Status(); !asked) return asked.error();
+  return std::shared_ptr<const TlsContext>(made);
+}
+
+Status TlsContext::check_clients(const ClientChecks& clients) {
+  const Result<std::vector<Certificate>> authorities = read_certificates(clients.authorities);
+  if (!authorities) return authorities.error();
+  X509_STORE* store = SSL_CTX_get_cert_store(context_);
+  for (const Certificate& each : *authorities) {
+    if (X509_STORE_add_cert(store, each.get()) != 1 || SSL_CTX_add_client_CA(context_, each.get()) != 1) {
+      return bad(clients.authorities, concat("is refused by OpenSSL: ", take_tls_error()));
+    }
+  }
+  if (std::ranges::all_of(*authorities,
+                          [](const Certificate& each) { return has_passed(X509_get0_notAfter(each.get())); })) {
+    warnings_.push_back(concat(clients.authorities.name, " has expired, so no client's certificate is accepted"));
+  }
+  // An intermediate authority can be trusted without its root, and so without the root's other children.
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_verify(context_, SSL_VERIFY_PEER | (clients.required ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0), nullptr);
+  // A resumed session would skip the checks, and outlive its certificate.
+  SSL_CTX_set_options(context_, SSL_OP_NO_TICKET);
+  SSL_CTX_set_num_tickets(context_, 0);
+  name_field_ = clients.name_field;
+  return clients.revocations ? check_revocations(*clients.revocations) : Status();
+}
+
+Status TlsContext::check_revocations(const PemText& pem) {
+  const Result<std::vector<RevocationList>> lists = read_revocation_lists(pem);
+  if (!lists) return lists.error();
+  X509_STORE* store = SSL_CTX_get_cert_store(context_);
+  for (const RevocationList& each : *lists) {
+    if (X509_STORE_add_crl(store, each.get()) != 1)
+      return bad(pem, concat("is refused by OpenSSL: ", take_tls_error()));
+    if (has_passed(X509_CRL_get0_nextUpdate(each.get()))) {
+      warnings_.push_back(concat(pem.name, " has expired, so no certificate of its issuer is accepted"));
+    }
+  }
+  X509_STORE_set_flags(store, X509_V_FLAG_CRL_CHECK);
+  return {};
 }
 
 TlsSession TlsContext::new_session() const {

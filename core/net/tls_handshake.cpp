@@ -8,7 +8,7 @@ namespace braid::net {
 
 TlsHandshake::TlsHandshake(Loop& loop, std::unique_ptr<Stream> stream, const Service& service, Finished on_finished)
     : service_(service),
-      stream_(std::make_unique<TlsStream>(loop, std::move(stream), *service.tls)),
+      stream_(std::make_unique<TlsStream>(loop, std::move(stream), *service.tls())),
       on_finished_(std::move(on_finished)),
       deadline_(loop.make_timer([this] {
         refuse(concat("it did not complete a TLS handshake within ", service_.limits.tls_timeout.count(), " ms"));

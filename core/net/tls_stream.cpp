@@ -29,12 +29,19 @@ std::string_view next_record(std::span<const std::string_view> pieces, std::size
   return {scratch.data(), size};
 }
 
-std::string explain_failed_handshake() {
+std::string explain_failed_handshake(const SSL* session) {
+  if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
+    ERR_clear_error();
+    return concat("its certificate is refused: ", X509_verify_cert_error_string(verdict));
+  }
   std::string_view hint;
   switch (ERR_GET_REASON(ERR_peek_last_error())) {
     case SSL_R_UNSUPPORTED_PROTOCOL:
     case SSL_R_VERSION_TOO_LOW:
       hint = "; the client must speak TLS 1.2 or 1.3";
+      break;
+    case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
+      hint = "; give the client one, or set the listener's tls.client_auth to \"optional\"";
       break;
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:
@@ -56,7 +63,7 @@ bool starts_like_tls(std::string_view bytes) {
 }
 
 TlsStream::TlsStream(Loop& loop, std::unique_ptr<Stream> inner, const TlsContext& context)
-    : loop_(loop), inner_(std::move(inner)), session_(context.new_session()) {
+    : loop_(loop), inner_(std::move(inner)), session_(context.new_session()), name_field_(context.name_field()) {
   BIO* link = BIO_new(link_method());
   if (link == nullptr) throw std::bad_alloc();
   BIO_set_data(link, this);
@@ -123,8 +130,14 @@ TlsStream::Progress TlsStream::shake_hands() {
   if (error == SSL_ERROR_NONE) return {done};
   // Connecting and leaving is how the plainest health checks work.
   if (!heard_) return {failed};
-  if (!link_input_ended_) return {failed, explain_failed_handshake()};
+  if (!link_input_ended_) return {failed, explain_failed_handshake(session_.get())};
   return {failed, "it hung up during the TLS handshake; it may not trust this listener's certificate"};
+}
+
+std::string TlsStream::certified_name() const {
+  const X509* certificate = SSL_get0_peer_certificate(session_.get());
+  if (certificate == nullptr || SSL_get_verify_result(session_.get()) != X509_V_OK) return {};
+  return name_in(*certificate, name_field_);
 }
 
 Transfer TlsStream::read(std::span<char> into) {

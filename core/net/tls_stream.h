@@ -32,6 +32,7 @@ class TlsStream final : public Stream {
   void when_writable(Task task) override { inner_->when_writable(std::move(task)); }
   const Endpoint& peer() const override { return inner_->peer(); }
   const Endpoint& local() const override { return inner_->local(); }
+  std::string certified_name() const override;
 
  private:
   // What the next read waits for.
@@ -46,6 +47,7 @@ class TlsStream final : public Stream {
   Loop& loop_;
   std::unique_ptr<Stream> inner_;
   TlsSession session_;
+  NameField name_field_;
   std::string fault_;
   Need need_ = Need::input;
   bool heard_ = false;

@@ -52,6 +52,7 @@ class FrameDecoder {
   std::size_t decode(std::span<char> bytes);
   // Whole text messages, each behind its size. The caller drops what it has used.
   HeldInput& texts() { return texts_; }
+  std::size_t unfinished_text_bytes() const { return unfinished_text_.size(); }
 
   const std::optional<End>& end() const { return end_; }
   // The frames that answer the pings so far; of very many, the latest.

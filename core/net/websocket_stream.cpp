@@ -81,6 +81,7 @@ class WebSocketStream final : public Stream {
   void when_writable(Task task) override { inner_->when_writable(std::move(task)); }
   const Endpoint& peer() const override { return inner_->peer(); }
   const Endpoint& local() const override { return inner_->local(); }
+  std::size_t unfinished_input() const override { return decoder_.unfinished_text_bytes(); }
 
  private:
   enum class Phase : std::uint8_t { open, closing, closed };

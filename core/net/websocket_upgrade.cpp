@@ -59,8 +59,7 @@ bool asks_for_websocket(const HttpRequest& request) {
   return lists_in_any_case(header(request, "upgrade"), "websocket");
 }
 
-HttpResponse answer_upgrade(const HttpRequest& request, const WebSocketRoute& route, const OriginPolicy& origins,
-                            const Endpoint& advertised) {
+HttpResponse answer_upgrade(const HttpRequest& request, const WebSocketRoute& route) {
   if (!lists_in_any_case(header(request, "connection"), "upgrade")) {
     return refusal(400, "the WebSocket request lacks the header \"Connection: Upgrade\", which a proxy must pass on");
   }
@@ -71,13 +70,6 @@ HttpResponse answer_upgrade(const HttpRequest& request, const WebSocketRoute& ro
   }
   const std::string_view key = header(request, "sec-websocket-key");
   if (!is_base64_of_16_bytes(key)) return refusal(400, "the request's Sec-WebSocket-Key is not 16 bytes in base64");
-
-  const std::string_view origin = header(request, "origin");
-  if (request.headers.contains("origin") && !origins.admits(origin, header(request, "host"), advertised)) {
-    return refusal(403,
-                   concat("the origin ", quote(origin),
-                          " may not open a WebSocket; if you trust it, add it to the setting http.allowed_origins"));
-  }
 
   HttpResponse response{.status = kSwitchingProtocols,
                         .headers = {{"Upgrade", "websocket"}, {"Sec-WebSocket-Accept", accept_key(key)}}};

@@ -21,9 +21,9 @@ target_link_libraries(braid_logging INTERFACE fmt::fmt spdlog::spdlog)
 target_link_libraries(braid_sdk PRIVATE Boost::headers braid_logging nlohmann_json::nlohmann_json ${ISAL_LIBRARY}
   ${RE2_LIBRARY})
 
-# For the host alone: "sdk/secrets.h".
+# For the host alone: "sdk/secrets.h" and "sdk/log_output.h".
 add_library(braid_secrets INTERFACE)
 add_library(braid::secrets ALIAS braid_secrets)
 braid_include_as(braid_secrets INTERFACE sdk)
 
-braid_test(sdk SOURCES tests/sdk_test.cpp USES braid::sdk)
+braid_test(sdk SOURCES tests/logs_test.cpp tests/sdk_test.cpp USES braid::sdk braid::secrets nlohmann_json::nlohmann_json)

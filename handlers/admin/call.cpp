@@ -75,22 +75,12 @@ void Call::start(const Route& route) {
   Done<Identity> authenticated = on_result<Identity>([this, route](Result<Identity> identity) {
     if (identity.is(Errc::denied)) fail(HttpStatus::unauthorized, identity.error().message);
     if (!identity) fail(HttpStatus::unavailable, identity.error().message);
-    check_origin();
     client_ = broker_.connect(std::move(*identity), nullptr);
     route(*this);
   });
   Result<Credentials> credentials = credentials_of(request_);
   if (!credentials) return authenticated(credentials.error());
   broker_.authenticate(std::move(*credentials), std::move(authenticated));
-}
-
-// Any page can make a browser send a POST, and Pulsar's clients send too many media types to tell it by that.
-void Call::check_origin() const {
-  const auto origin = request_.headers.find("origin");
-  if (request_.method == "GET" || origin == request_.headers.end()) return;
-  const auto host = request_.headers.find("host");
-  if (host != request_.headers.end() && origin->second.ends_with("://" + host->second)) return;
-  fail(HttpStatus::forbidden, "a page from ", quote(origin->second), " may not change this broker");
 }
 
 Reader& Call::reader(const TopicPtr& topic, PartitionIndex partition) {

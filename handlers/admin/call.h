@@ -105,7 +105,6 @@ class Call {
  private:
   struct Pieces;
 
-  void check_origin() const;
   void start_piece(const std::shared_ptr<Pieces>& pieces);
   void refuse(const Failure& failure);
 

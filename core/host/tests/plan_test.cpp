@@ -26,7 +26,8 @@ TEST(Plan, ShrinksItsCachesAndBuffersToTheMemory) {
   ASSERT_TRUE(small) << small.error().message;
   EXPECT_EQ(small->shards, 2);
   EXPECT_EQ(small->broker.cache_bytes, 16 * kMiB);
-  EXPECT_EQ(small->spare_bytes_per_shard, 2 * kMiB);
+  EXPECT_EQ(small->shard_limits.max_spare_bytes, 2 * kMiB);
+  EXPECT_EQ(small->shard_limits.max_strangers, 128);
   EXPECT_EQ(small->listeners.back().limits.stop_reading_above, 8 * kMiB);
   EXPECT_EQ(small->listeners.back().limits.max_held_input, 64 * kMiB);
 
@@ -34,7 +35,7 @@ TEST(Plan, ShrinksItsCachesAndBuffersToTheMemory) {
   ASSERT_TRUE(large);
   EXPECT_EQ(large->shards, broker::kMaxShards);
   EXPECT_EQ(large->broker.cache_bytes, broker::Options{}.cache_bytes);
-  EXPECT_EQ(large->spare_bytes_per_shard, 8 * kMiB);
+  EXPECT_EQ(large->shard_limits.max_spare_bytes, 8 * kMiB);
   EXPECT_EQ(large->listeners.back().limits.max_held_input, 128 * kMiB);
 }
 
@@ -68,7 +69,8 @@ TEST(SampleConfiguration, ChangesNothingAsItIs) {
 TEST(SampleConfiguration, ShowsEverySettingAtItsDefault) {
   std::string uncommented;
   std::string table;
-  std::set<std::string> shown{"admin.namespace", "testing.move_interval"};  // Of no use to an operator.
+  std::set<std::string> shown{"admin.namespace", "testing.hash_on_shards",
+                              "testing.move_interval"};  // Of no use to an operator.
   std::ifstream sample(SAMPLE_CONFIGURATION);
   for (std::string line; std::getline(sample, line); uncommented += line + '\n') {
     if (line.starts_with('[')) table = line.substr(1, line.find(']') - 1) + '.';

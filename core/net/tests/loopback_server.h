@@ -14,9 +14,10 @@ namespace braid::net {
 // Shards that serve one service on a free loopback port.
 class LoopbackServer {
  public:
-  explicit LoopbackServer(Service service, std::size_t shard_count = 1, const std::string& host = "127.0.0.1")
+  explicit LoopbackServer(Service service, std::size_t shard_count = 1, const std::string& host = "127.0.0.1",
+                          ShardLimits limits = {})
       : service_(std::move(service)) {
-    for (std::size_t i = 0; i < shard_count; ++i) shards_.push_back(std::make_unique<Shard>(i));
+    for (std::size_t i = 0; i < shard_count; ++i) shards_.push_back(std::make_unique<Shard>(i, limits));
     auto acceptor = Acceptor::open(loop().reactor(), {host, 0});
     listener_ = std::make_unique<Listener>(std::move(*acceptor), shards_, service_);
     for (const auto& shard : shards_) shard->loop().start("test");

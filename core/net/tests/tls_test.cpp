@@ -108,11 +108,12 @@ class TlsTest : public ::testing::TestWithParam<int> {
       return std::make_unique<LineConnection>(*this, transport);
     };
     const Identity identity;
-    server.emplace(Service{.name = "test",
-                           .accept = accept,
-                           .limits = limits,
-                           .proxy_protocol = proxy_protocol,
-                           .tls = *TlsContext::create({"c", identity.certificate}, {"k", identity.key})});
+    server.emplace(Service{
+        .name = "test",
+        .accept = accept,
+        .limits = limits,
+        .proxy_protocol = proxy_protocol,
+        .tls = [context = *TlsContext::create({"c", identity.certificate}, {"k", identity.key})] { return context; }});
     return server->address();
   }
 

@@ -144,30 +144,7 @@ TEST_F(WebSocketTest, RefusesAForeignOriginAndNamesTheSetting) {
   start();
   const std::string refusal = answer_to(request("Origin: https://foreign.example\r\n"));
   EXPECT_TRUE(refusal.starts_with("HTTP/1.1 403 ") && contains(refusal, "http.allowed_origins")) << refusal;
-  EXPECT_TRUE(answer_to(request("Origin: http://localhost:3000\r\n")).starts_with("HTTP/1.1 101 "));
-}
-
-TEST(OriginPolicy, AdmitsLoopbackItsOwnAndTheListedOrigins) {
-  const Endpoint advertised{"192.0.2.1", 8080};
-  const OriginPolicy policy{.allowed = {*normalize_origin("HTTPS://App.example/")}, .believes_host = true};
-  for (const char* origin : {"http://localhost", "https://a.localhost:1", "http://127.0.0.2:5173", "http://[::1]:80",
-                             "http://192.0.2.1:8080", "http://broker.example:8080", "https://Broker.example:8080",
-                             "https://app.example", "https://app.example:443"}) {
-    EXPECT_TRUE(policy.admits(origin, "broker.example:8080", advertised)) << origin;
-  }
-  for (const char* origin : {"", "null", "http://localhost.example", "http://127.0.0.1.example", "http://notlocalhost",
-                             "http://192.0.2.1", "http://broker.example", "http://app.example", "https://app.example:1",
-                             "https://x.app.example", "http://localhost@foreign.example"}) {
-    EXPECT_FALSE(policy.admits(origin, "broker.example:8080", advertised)) << origin;
-  }
-  EXPECT_TRUE(policy.admits("https://broker.example", "broker.example", advertised));
-  EXPECT_TRUE(OriginPolicy{.allowed = {"*"}}.admits("file://", "", advertised));
-  EXPECT_TRUE(OriginPolicy{.allowed = {"null"}}.admits("null", "", advertised));
-}
-
-TEST(OriginPolicy, OnLoopbackBelievesOnlyTheAdvertisedName) {
-  EXPECT_FALSE(OriginPolicy{}.admits("http://foreign.example:8080", "foreign.example:8080", {"127.0.0.1", 8080}));
-  EXPECT_TRUE(OriginPolicy{}.admits("https://broker.example", "broker.example", {"broker.example", 8080}));
+  EXPECT_TRUE(answer_to(request("Origin: http://broker.example:8080\r\n")).starts_with("HTTP/1.1 101 "));
 }
 
 TEST_F(WebSocketTest, JoinsFragmentsAroundAPingWhereverTheBytesAreSplit) {

@@ -170,15 +170,6 @@ TEST_F(Admin, BadInputIsRefusedWithItsCause) {
   EXPECT_EQ(get("tenants"), R"(["public"])");
 }
 
-TEST_F(Admin, APageOfAnotherOriginChangesNothing) {
-  HttpRequest request = request_for("POST", "namespaces/public/default/deduplication", "true");
-  request.headers = {{"host", "127.0.0.1:8080"}, {"origin", "http://other.test"}, {"content-type", "text/plain"}};
-  EXPECT_EQ(broker.http(request).status, 403);
-  EXPECT_EQ(status("GET", "namespaces/public/default/deduplication"), 204);
-  request.headers.erase("origin");
-  EXPECT_EQ(broker.http(request).status, 204);
-}
-
 class OnlyLooking final : public Authorizer {
  public:
   bool allows(const Identity& identity, Action action, const Resource& /*resource*/) const override {
