@@ -20,7 +20,8 @@ constexpr Api kApiVersions{kApiVersionsKey, "ApiVersions", 0, 4, 3, [](Exchange&
 const std::map<std::int16_t, Api>& all_apis() {
   static const auto kByKey = [] {
     std::map<std::int16_t, Api> by_key{{kApiVersionsKey, kApiVersions}};
-    for (const auto& area : {log_apis(), admin_apis(), group_apis(), share_apis(), transaction_apis()}) {
+    for (const auto& area :
+         {log_apis(), admin_apis(), group_apis(), security_apis(), share_apis(), transaction_apis()}) {
       for (const Api& api : area) by_key.emplace(api.key, api);
     }
     return by_key;

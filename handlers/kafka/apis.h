@@ -35,12 +35,13 @@ void read_and_serve(Exchange& exchange, Wire& body) {
 std::span<const Api> admin_apis();
 std::span<const Api> group_apis();
 std::span<const Api> log_apis();
+std::span<const Api> security_apis();
 std::span<const Api> share_apis();
 std::span<const Api> transaction_apis();
 
-// What each adds to a shard: its kinds of Home, or its HTTP routes.
-void start_admin(Shard& shard);
+// What each adds to a shard: its kinds of Home, its hooks for operators, or its HTTP routes.
 void start_groups(Shard& shard);
+void start_log(Shard& shard);
 void start_share_groups(Shard& shard);
 void start_registry(Shard& shard);
 

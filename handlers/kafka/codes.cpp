@@ -1,5 +1,7 @@
 #include "kafka/codes.h"
 
+#include "braid/text.h"
+
 namespace braid::kafka {
 namespace {
 
@@ -63,6 +65,7 @@ Code to_code(const Error& error, Operation operation) {
     case Errc::too_large:
       return Code::message_too_large;
     case Errc::limit_reached:
+    case Errc::over_quota:
       return Code::policy_violation;
     case Errc::out_of_range:
       return Code::offset_out_of_range;
@@ -86,10 +89,27 @@ Code to_code(const Error& error, Operation operation) {
     case Errc::unavailable:
       return transient_code(operation);
     case Errc::io:
-    case Errc::over_quota:
       return Code::storage_error;
   }
   return Code::unknown_server_error;
+}
+
+Status to_status(Code code) {
+  switch (code) {
+    case Code::none:
+      return {};
+    case Code::group_authorization_failed:
+    case Code::topic_authorization_failed:
+    case Code::transactional_id_authorization_failed:
+      return Error{Errc::denied, "the user lacks the right"};
+    case Code::group_id_not_found:
+      return Error{Errc::not_found, "there is no such group"};
+    case Code::non_empty_group:
+    case Code::group_subscribed_to_topic:
+      return Error{Errc::busy, "the group has members"};
+    default:
+      return Error{Errc::unavailable, concat("Kafka error ", static_cast<int>(code))};
+  }
 }
 
 }  // namespace braid::kafka

@@ -52,6 +52,7 @@ enum class Code : std::int16_t {
   invalid_transaction_timeout = 50,
   concurrent_transactions = 51,
   transactional_id_authorization_failed = 53,
+  security_disabled = 54,
   operation_not_attempted = 55,
   storage_error = 56,
   sasl_authentication_failed = 58,
@@ -70,6 +71,9 @@ enum class Code : std::int16_t {
   invalid_record = 87,
   unstable_offset_commit = 88,
   producer_fenced = 90,
+  resource_not_found = 91,
+  duplicate_resource = 92,
+  unacceptable_credential = 93,
   unknown_topic_id = 100,
   transactional_id_not_found = 105,
   fenced_member_epoch = 110,
@@ -98,5 +102,7 @@ enum class Operation : std::uint8_t {
 };
 
 Code to_code(const Error& error, Operation operation);
+// For the audit log.
+Status to_status(Code code);
 
 }  // namespace braid::kafka

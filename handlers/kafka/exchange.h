@@ -1,6 +1,8 @@
 #pragma once
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -19,14 +21,19 @@ struct RequestHeader {
   bool tagged_response_header = false;
 };
 
+inline std::int32_t to_throttle_ms(Duration time) {
+  return static_cast<std::int32_t>(std::min<std::int64_t>(time.count(), std::numeric_limits<std::int32_t>::max()));
+}
+
 // One request, from its arrival until its response has left. It never outlives its session, whose
 // end silences the core's callbacks, so these may refer to the exchange and to what it keeps.
 class Exchange {
  public:
-  Exchange(Session& session, RequestHeader header, const Task& on_finished)
+  // Before a login there is no session, and only requests that need none are served.
+  Exchange(Session* session, RequestHeader header, const Task& on_finished)
       : session_(session), header_(std::move(header)), on_finished_(on_finished) {}
 
-  Session& session() const { return session_; }
+  Session& session() const { return *session_; }
   const RequestHeader& header() const { return header_; }
   Version version() const { return header_.version; }
 
@@ -48,6 +55,12 @@ class Exchange {
   void respond_with_nothing();
   void close_connection(std::string reason);
 
+  // For a request that waits: how to answer at once with what it has, if the broker stops.
+  void when_stopping(Task task) { on_stopping_ = std::move(task); }
+  void on_stopping() {
+    if (!finished_ && on_stopping_) on_stopping_();
+  }
+
   bool finished() const { return finished_; }
   // Returns false if it closed the transport.
   bool send(Transport& transport);
@@ -56,9 +69,10 @@ class Exchange {
   Wire begin_response();
   void end_response();
 
-  Session& session_;
+  Session* session_;
   RequestHeader header_;
   const Task& on_finished_;
+  Task on_stopping_;
   std::shared_ptr<void> state_;
   Frame response_;
   std::string close_reason_;

@@ -34,6 +34,15 @@ std::vector<std::string> GroupDirectory::list(std::string_view space, GroupFamil
   return groups;
 }
 
+std::vector<GroupName> GroupDirectory::list_everywhere(GroupFamily family) const {
+  std::vector<GroupName> groups;
+  for (const auto& [key, its_family] : families_) {
+    const std::size_t gap = key.find(' ');
+    if (its_family == family) groups.push_back({key.substr(0, gap), key.substr(gap + 1)});
+  }
+  return groups;
+}
+
 void GroupDirectory::set(std::string_view space, std::string_view group, GroupFamily family, bool exists, Done<> done) {
   RoutingChange change{group_key(space, group)};
   RoutingUpdate::Condition before{change.key};

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "kafka/session.h"
+
 namespace braid::kafka {
 namespace {
 
@@ -27,6 +29,13 @@ void send(Client& client, HomeCall call, int unknown_outcomes, Done<std::string>
 
 void call_home(Client& client, HomeCall call, Done<std::string> done) {
   send(client, std::move(call), 0, std::move(done));
+}
+
+// The core would ask for the right to consume, whatever the call.
+void call_group_home(Session& session, Action action, HomeCall call, Done<std::string> done) {
+  const Status allowed = session.authorize_group(action, call.key);
+  if (allowed) return call_home(session.own_client(), std::move(call), std::move(done));
+  session.post([done = std::move(done), error = allowed.error()] { done(error); });
 }
 
 }  // namespace braid::kafka

@@ -6,6 +6,8 @@
 
 namespace braid::kafka {
 
+class Session;
+
 struct HomeCall {
   std::string_view kind;  // A constant.
   std::string key;
@@ -15,5 +17,7 @@ struct HomeCall {
 
 // Calls again for as long as the Home moves away from the call.
 void call_home(Client& client, HomeCall call, Done<std::string> done);
+// The same for a group of any type, if the session's user may do `action` to it.
+void call_group_home(Session& session, Action action, HomeCall call, Done<std::string> done);
 
 }  // namespace braid::kafka

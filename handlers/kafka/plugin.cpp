@@ -4,6 +4,7 @@
 
 #include "kafka/apis.h"
 #include "kafka/connection.h"
+#include "kafka/namespace_deletion.h"
 #include "kafka/shard.h"
 
 namespace braid::kafka {
@@ -49,8 +50,8 @@ Options read_options(Settings& settings) {
 class KafkaHandler final : public Handler {
  public:
   KafkaHandler(Broker& broker, const Options& options) : shard_{broker, options} {
-    start_admin(shard_);
     start_groups(shard_);
+    start_log(shard_);
     start_share_groups(shard_);
     start_registry(shard_);
   }
@@ -59,6 +60,7 @@ class KafkaHandler final : public Handler {
 
  private:
   Shard shard_;
+  std::unique_ptr<Watch> deletions_ = forget_deleted_namespaces(shard_);
 };
 
 class KafkaProtocol final : public Protocol {

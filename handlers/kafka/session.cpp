@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "braid/audit.h"
+#include "kafka/groups/group_calls.h"
 #include "kafka/log/topic_rules.h"
 #include "kafka/names.h"
 
@@ -35,6 +37,22 @@ Code FoundTopic::check(std::int32_t partition, std::int32_t leader_epoch) const 
 
 Session::Session(Shard& shard, Transport& transport, Identity identity)
     : shard_(shard), transport_(transport), client_(shard.broker.connect(std::move(identity), &transport)) {}
+
+Client& Session::own_client() {
+  if (!own_client_) own_client_ = shard_.own_client(space());
+  return *own_client_;
+}
+
+void Session::post(Task task) const { shard_.broker.loop().post(lifetime_.guard(std::move(task))); }
+
+Status Session::authorize_group(Action action, std::string_view group) const {
+  return client_->authorize(action, {kGroupKind, space(), group});
+}
+
+void Session::audit(std::string action, std::string_view name, std::string detail, Code outcome) const {
+  write_audit({"kafka", client_->identity(), std::move(action), space(), std::string(name), std::move(detail)},
+              to_status(outcome));
+}
 
 FoundTopic Session::find(std::string_view name) const {
   const Result<TopicName> parsed = from_kafka_name(name, space());

@@ -22,6 +22,7 @@ struct FoundTopic {
   Code check(std::int32_t partition, std::int32_t leader_epoch = -1) const;
 };
 
+struct PendingRead;
 class ShareSessions;
 struct TopicRules;
 
@@ -35,9 +36,18 @@ class Session {
   const Transport& transport() const { return transport_; }
   const std::string& space() const { return client_->identity().space; }
 
+  // Acts with the broker's own rights, so the user's must be checked first.
+  Client& own_client();
+  // Runs `task` in a later turn, unless the session has ended.
+  void post(Task task) const;
+  // For groups of every type.
+  Status authorize_group(Action action, std::string_view group) const;
+  // `name` is a group's or a transactional id.
+  void audit(std::string action, std::string_view name, std::string detail, Code outcome) const;
+
   FoundTopic find(std::string_view name) const;
   FoundTopic find(const TopicId& id) const;
-  // A group's position says how far someone has read, so changing one takes the right to read.
+  // Changing a group's position takes the right to read too, as it says how far someone has read.
   FoundTopic if_consumable(FoundTopic found) const;
 
   // Handles are kept for later requests.
@@ -48,6 +58,8 @@ class Session {
   // Lets go of those of deleted topics. No request may be in progress.
   void prune_handles();
 
+  // Reads that a rate held back for longer than their Fetch could wait. The next Fetch takes them over.
+  std::map<PartitionId, std::shared_ptr<PendingRead>>& parked_reads() { return parked_reads_; }
   // Null until the first ShareFetch.
   std::shared_ptr<ShareSessions>& share_sessions() { return share_sessions_; }
 
@@ -57,11 +69,14 @@ class Session {
   Shard& shard_;
   Transport& transport_;
   std::unique_ptr<Client> client_;
+  std::unique_ptr<Client> own_client_;
   std::map<PartitionId, std::unique_ptr<Producer>> producers_;
   std::map<PartitionId, std::unique_ptr<Reader>> readers_;
   std::map<TopicId, std::pair<TopicPtr, std::shared_ptr<const TopicRules>>> rules_;
+  std::map<PartitionId, std::shared_ptr<PendingRead>> parked_reads_;
   std::shared_ptr<ShareSessions> share_sessions_;
   std::size_t prune_at_ = kFewHandles;
+  Lifetime lifetime_;
 };
 
 }  // namespace braid::kafka

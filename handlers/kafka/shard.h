@@ -1,6 +1,8 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string>
 
 #include "braid/broker.h"
 #include "braid/plugin.h"
@@ -42,6 +44,9 @@ struct Shard {
   GroupDirectory directory{broker};
   GroupConfigs group_configs{broker};
   Timestamp started_at = broker.loop().now();
+
+  // With the broker's own rights.
+  std::unique_ptr<Client> own_client(std::string space) const;
 };
 
 }  // namespace braid::kafka

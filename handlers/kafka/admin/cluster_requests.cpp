@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "braid/tenancy.h"
 #include "braid/text.h"
 #include "kafka/admin/cluster_messages.h"
 #include "kafka/admin/permissions.h"
@@ -55,7 +56,9 @@ void describe_by_name(Metadata& metadata, const std::string& text, bool may_crea
   Result<TopicName> name = from_kafka_name(text, session.space());
   if (!name) return report(name.error());
   const Result<TopicPtr> existing = session.client().find_topic(*name);
-  if (!may_create || !existing.is(Errc::not_found)) return report(existing);
+  if (!may_create || !existing.is(Errc::not_found) || !session.client().tenancy().makes_topics_by_use(name->space)) {
+    return report(existing);
+  }
   metadata.expect();
   const auto partitions = static_cast<PartitionIndex>(session.shard().options.default_partitions);
   session.client().open_topic({.name = std::move(*name), .partitions = partitions},
@@ -83,7 +86,20 @@ FindCoordinatorResponse::Coordinator find_coordinator(const Exchange& exchange, 
             .error = Code::invalid_request,
             .message = concat("FindCoordinator v", exchange.version(), " has no key type ", key_type)};
   }
-  const Endpoint& address = exchange.session().transport().advertised();
+  const Session& session = exchange.session();
+  // A share partition's key tells nothing, and only brokers have a use for the answer.
+  if (key_type < 2) {
+    const bool of_group = key_type == 0;
+    const Status allowed = of_group
+                               ? session.authorize_group(Action::describe, key)
+                               : session.client().authorize(Action::describe, {"transactor", session.space(), key});
+    if (!allowed) {
+      return {.key = std::move(key),
+              .error = to_code(allowed.error(), of_group ? Operation::call_group : Operation::call_transactor),
+              .message = allowed.error().message};
+    }
+  }
+  const Endpoint& address = session.transport().advertised();
   return {std::move(key), kNodeId, address.host, address.port};
 }
 

@@ -4,13 +4,13 @@
 #include <set>
 #include <utility>
 
+#include "braid/operations.h"
 #include "braid/text.h"
 #include "kafka/admin/config_messages.h"
 #include "kafka/admin/other_configs.h"
 #include "kafka/admin/permissions.h"
 #include "kafka/admin/requests.h"
 #include "kafka/admin/topic_configs.h"
-#include "kafka/admin/topic_editor.h"
 #include "kafka/names.h"
 #include "kafka/share/administration.h"
 
@@ -29,7 +29,7 @@ Result<TopicPtr> find_topic(const Session& session, std::string_view text) {
 
 Refusal check_group(const Session& session, Action action, std::string_view group) {
   if (group.empty()) return {Code::invalid_request, "a group's configs need its name"};
-  const Status allowed = session.client().authorize(action, {"group", session.space(), group});
+  const Status allowed = session.authorize_group(action, group);
   return allowed ? Refusal{} : Refusal{Code::group_authorization_failed, allowed.error().message};
 }
 
@@ -142,12 +142,19 @@ class Alteration {
     const Status allowed = session_.client().authorize(Action::admin, {"topic", topic.name.space, topic.name.local});
     if (!allowed) return to_refusal(allowed.error());
     TopicSpec trial = topic;
-    const Status valid = change_topic_configs(session_.shard().broker.topic_defaults(), change, trial);
+    const TopicDefaults defaults = session_.shard().broker.topic_defaults();
+    const Status valid = change_topic_configs(defaults, change, trial);
     if (!valid) return {Code::invalid_config, valid.error().message};
     if (validate_only_) return {};
 
     results_.expect();
-    edit_topic(client_in(topic.name.space), topic, std::move(change), [this, &out](const Status& edited) {
+    // Another edit may come first, and make this one invalid.
+    const auto still_valid = std::make_shared<Status>();
+    auto edit = [defaults, change = std::move(change), still_valid](TopicSpec& latest) {
+      *still_valid = change_topic_configs(defaults, change, latest);
+    };
+    session_.client().operations().edit_topic(*found, std::move(edit), [this, &out, still_valid](Status edited) {
+      if (edited) edited = *still_valid;
       if (!edited) out.refusal = to_refusal(edited.error());
       if (edited.is(Errc::invalid_argument)) out.refusal.code = Code::invalid_config;
       results_.arrived();
@@ -178,16 +185,9 @@ class Alteration {
     return {};
   }
 
-  Client& client_in(const std::string& space) {
-    std::unique_ptr<Client>& client = clients_[space];
-    if (!client) client = session_.shard().broker.connect({session_.client().identity().user, space}, nullptr);
-    return *client;
-  }
-
   Session& session_;
   Gathering<AlterConfigsResponse> results_;
   bool validate_only_;
-  std::map<std::string, std::unique_ptr<Client>> clients_;
   Lifetime lifetime_;
 };
 

@@ -5,8 +5,11 @@
 #include <chrono>
 #include <utility>
 
+#include "braid/authenticator.h"
+#include "braid/tenancy.h"
 #include "braid/text.h"
 #include "kafka/admin/topic_configs.h"
+#include "kafka/security/mechanisms.h"
 
 namespace braid::kafka {
 namespace {
@@ -60,14 +63,19 @@ std::vector<std::pair<ConfigKey, std::string>> settings(const Session& session, 
   const Options& options = session.shard().options;
   const Endpoint& address = session.transport().advertised();
   const bool is_ipv6 = address.host.find(':') != std::string::npos;
+  const bool secured = session.shard().broker.authenticator().secured();
   const std::string listener =
-      concat("PLAINTEXT://", is_ipv6 ? concat('[', address.host, ']') : address.host, ':', address.port);
+      concat(secured ? "SASL_" : "", session.transport().facts().tls ? "SSL" : "PLAINTEXT", "://",
+             is_ipv6 ? concat('[', address.host, ']') : address.host, ':', address.port);
   const Duration retention(topics.policy.retention_ms.value_or(0));
+  std::string mechanisms;
+  for (const std::string& name : sasl_mechanisms()) mechanisms += concat(mechanisms.empty() ? "" : ",", name);
   return {
       {{"advertised.listeners", list, kAddress}, listener},
-      {{"authorizer.class.name", string, "Empty: Kafka's ACL requests are not served."}, ""},
-      {{"auto.create.topics.enable", boolean, "The setting topics.auto_create."},
-       topics.made_by_use ? "true" : "false"},
+      {{"authorizer.class.name", string, "Empty while the broker has no users, and so enforces no permissions."},
+       secured ? "braid" : ""},
+      {{"auto.create.topics.enable", boolean, "The namespace's policy, or the setting topics.auto_create."},
+       session.client().tenancy().makes_topics_by_use(session.space()) ? "true" : "false"},
       {{"broker.id", int32, kFixed}, concat(kNodeId)},
       {{"default.replication.factor", int32, kOneCopy}, "1"},
       {{"delete.topic.enable", boolean, kFixed}, "true"},
@@ -95,7 +103,7 @@ std::vector<std::pair<ConfigKey, std::string>> settings(const Session& session, 
        whole<std::chrono::minutes>(options.offsets_retention)},
       {{"offsets.topic.replication.factor", int16, kOneCopy}, "1"},
       {{"remote.log.storage.system.enable", boolean, kFixed}, "false"},
-      {{"sasl.enabled.mechanisms", list, kFixed}, "PLAIN"},
+      {{"sasl.enabled.mechanisms", list, kFixed}, mechanisms},
       {{"socket.request.max.bytes", int32, "The setting kafka.max_request_bytes."},
        int_text(options.max_request_bytes)},
       {{"transaction.max.timeout.ms", int32, "The setting kafka.max_transaction_timeout."},

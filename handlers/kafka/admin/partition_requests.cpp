@@ -15,7 +15,10 @@ namespace braid::kafka {
 namespace {
 
 Refusal check_growth(const Session& session, const CreatePartitionsRequest::Topic& wanted, const FoundTopic& found) {
-  if (!found.topic) return {found.error, concat("topic ", quote(wanted.name), " was not found")};
+  if (!found.topic) {
+    const bool denied = found.error == Code::topic_authorization_failed;
+    return {found.error, concat("topic ", quote(wanted.name), denied ? " is not open to this user" : " was not found")};
+  }
   const Topic& topic = *found.topic;
   const Status allowed = session.client().authorize(Action::admin, {"topic", topic.name.space, topic.name.local});
   if (!allowed) return to_refusal(allowed.error());

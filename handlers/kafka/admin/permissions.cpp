@@ -33,15 +33,16 @@ std::int32_t operations(const Session& session, const Resource& resource,
 }  // namespace
 
 Refusal authorize_on_cluster(const Session& session, Action action) {
-  const Status allowed = session.client().authorize(action, cluster(session));
+  const Status allowed = session.client().authorize(
+      action, action == Action::admin ? Resource{"namespace", session.space()} : cluster(session));
   return allowed ? Refusal{} : Refusal{Code::cluster_authorization_failed, allowed.error().message};
 }
 
 std::int32_t cluster_operations(const Session& session) {
   return operations(session, cluster(session),
-                    {{Action::describe, kDescribe | kDescribeConfigs},
-                     {Action::produce, kIdempotentWrite},
-                     {Action::admin, kCreate | kAlter | kAlterConfigs | kClusterAction}});
+                    {{Action::describe, kDescribe | kDescribeConfigs}, {Action::produce, kIdempotentWrite}}) |
+         operations(session, {"namespace", session.space()},
+                    {{Action::admin, kCreate | kAlter | kAlterConfigs | kClusterAction}});
 }
 
 std::int32_t topic_operations(const Session& session, const TopicName& topic) {
@@ -49,7 +50,8 @@ std::int32_t topic_operations(const Session& session, const TopicName& topic) {
                     {{Action::describe, kDescribe | kDescribeConfigs},
                      {Action::produce, kWrite},
                      {Action::consume, kRead},
-                     {Action::admin, kCreate | kDelete | kAlter | kAlterConfigs}});
+                     {Action::create, kCreate},
+                     {Action::admin, kDelete | kAlter | kAlterConfigs}});
 }
 
 std::int32_t group_operations(const Session& session, std::string_view group) {

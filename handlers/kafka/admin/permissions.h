@@ -7,7 +7,7 @@
 
 namespace braid::kafka {
 
-// The cluster is the resource "cluster" in the connection's namespace.
+// The cluster is the resource "cluster" in the connection's namespace. To administer it is to administer the namespace.
 Refusal authorize_on_cluster(const Session& session, Action action);
 
 // What the user may do, as a bit for each of Kafka's ACL operations.

@@ -246,11 +246,13 @@ ConfigSet topic_configs(const TopicDefaults& defaults, const TopicSpec& topic, b
 Status change_topic_configs(const TopicDefaults& defaults, const ConfigChange& change, TopicSpec& topic) {
   ConfigSet configs = topic_configs(defaults, topic);
   if (Status applied = configs.apply(change); !applied) return applied;
-  TopicPolicy policy = to_policy(configs.values);
-  // Kafka has no config for these.
-  policy.message_ttl_ms = topic.policy.message_ttl_ms;
-  policy.deduplication = topic.policy.deduplication;
-  policy.keeps_last_values = topic.policy.keeps_last_values;
+  // What Kafka has no config for, such as the quotas, stays as it is.
+  const TopicPolicy configured = to_policy(configs.values);
+  TopicPolicy policy = topic.policy;
+  policy.cleanup = configured.cleanup;
+  for (const TopicKey& known : kTopicKeys) {
+    if (known.field != nullptr) policy.*known.field = configured.*known.field;
+  }
   if (policy.min_compaction_lag_ms.value_or(0) > policy.max_compaction_lag_ms.value_or(kMaxLong)) {
     return Error{Errc::invalid_argument, "min.compaction.lag.ms cannot be above max.compaction.lag.ms"};
   }

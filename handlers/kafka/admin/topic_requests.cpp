@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "braid/logging.h"
+#include "braid/tenancy.h"
 #include "braid/text.h"
 #include "kafka/admin/requests.h"
 #include "kafka/admin/topic_configs.h"
@@ -67,12 +68,20 @@ struct Creation : Gathering<CreateTopicsResponse> {
   Lookalikes lookalikes;
 };
 
+Status authorize_on(const Session& session, Action action, const TopicName& topic) {
+  return session.client().authorize(action, {"topic", topic.space, topic.local});
+}
+
 Refusal plan_name(Creation& creation, std::string_view text, TopicSpec& spec) {
   const Session& session = creation.exchange().session();
   Result<TopicName> name = from_kafka_name(text, session.space());
   if (!name) return to_refusal(name.error());
   spec.name = std::move(*name);
-  const Status allowed = session.client().authorize(Action::admin, {"topic", spec.name.space, spec.name.local});
+  // Whoever may make the topic by using it may as well ask for it.
+  Status allowed = authorize_on(session, Action::create, spec.name);
+  if (allowed && !session.client().tenancy().makes_topics_by_use(spec.name.space)) {
+    allowed = authorize_on(session, Action::admin, spec.name);
+  }
   if (!allowed) return to_refusal(allowed.error());
   if (!session.shard().broker.has_namespace(spec.name.space)) {
     return {Code::invalid_topic, concat("there is no namespace ", quote(spec.name.space))};
@@ -164,6 +173,7 @@ void create(Creation& creation, const CreateTopicsRequest::Topic& topic, bool va
     }
     creation.arrived();
   };
+  if (!authorize_on(session, Action::admin, spec.name)) return session.client().open_topic(std::move(spec), report);
   session.client().create_topic(std::move(spec), report);
 }
 

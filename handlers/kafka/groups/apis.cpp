@@ -16,6 +16,7 @@ void start_groups(Shard& shard) {
   shard.broker.add_home_kind(std::string(kGroupKind),
                              [&shard](HomeContext& context) { return make_group(shard, context); });
   shard.broker.add_topic_users_source(make_group_source(shard));
+  shard.broker.operator_hooks().set_group_mover(make_group_mover(shard));
 }
 
 std::span<const Api> group_apis() {

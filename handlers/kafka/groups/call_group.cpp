@@ -6,6 +6,21 @@
 
 namespace braid::kafka {
 
+Action action_of(GroupCall call) {
+  switch (call) {
+    case GroupCall::offsets:
+    case GroupCall::summarize:
+    case GroupCall::describe:
+    case GroupCall::consumer_describe:
+      return Action::describe;
+    case GroupCall::remove:
+    case GroupCall::remove_offsets:
+      return Action::admin;
+    default:
+      return Action::consume;
+  }
+}
+
 Caller caller_of(const Exchange& exchange, GroupCall call) {
   Caller caller{call, exchange.version()};
   if (call != GroupCall::join && call != GroupCall::consumer_heartbeat) return caller;

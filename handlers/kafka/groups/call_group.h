@@ -11,6 +11,8 @@
 // What the requests about groups have in common.
 namespace braid::kafka {
 
+// What the user must be allowed to do to the group.
+Action action_of(GroupCall call);
 Caller caller_of(const Exchange& exchange, GroupCall call);
 std::string new_member_id(const Exchange& exchange);
 std::vector<std::string> without_repeats(std::vector<std::string> names);
@@ -30,7 +32,8 @@ void call_group(Exchange& exchange, const std::string& group, GroupCall kind, Re
     }
     on_answer(answer);
   };
-  call_home(exchange.session().client(), {kGroupKind, group, std::move(first), pack(caller, request)}, std::move(done));
+  call_group_home(exchange.session(), action_of(kind), {kGroupKind, group, std::move(first), pack(caller, request)},
+                  std::move(done));
 }
 
 }  // namespace braid::kafka

@@ -355,6 +355,17 @@ void ClassicMembership::finish_joining() {
   }
 }
 
+Duration ClassicMembership::dismiss_all() {
+  std::int32_t longest_ms = 0;
+  while (!empty()) {
+    const Member gone = dismiss(roster_.members().begin()->second, Code::unknown_member_id);
+    longest_ms = std::max({longest_ms, gone.session_timeout_ms, gone.rebalance_timeout_ms});
+  }
+  rebalance();
+  finish_joining_if_ready();
+  return Duration(longest_ms);
+}
+
 void ClassicMembership::expire() {
   const Timestamp time = now();
   next_deadline_ = kNever;

@@ -23,6 +23,7 @@ class ClassicMembership final : public Membership {
   GroupSummary summary() const override;
   DescribeGroupsResponse::Group describe() const;
 
+  Duration dismiss_all() override;
   void expire() override;
   Timestamp next_deadline() const override { return next_deadline_; }
   bool exists() const override { return exists_; }

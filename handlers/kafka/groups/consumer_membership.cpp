@@ -328,6 +328,19 @@ ConsumerGroupDescribeResponse::Group ConsumerMembership::describe() const {
   return group;
 }
 
+Duration ConsumerMembership::dismiss_all() {
+  Duration longest = settings().consumer_session_timeout.value_or(shard_.options.member_session_timeout);
+  while (!empty()) {
+    Assignee& member = roster_.members().begin()->second;
+    longest = std::max(longest, Duration(member.profile.rebalance_timeout_ms));
+    roster_.remove(member);
+  }
+  // They come back under the same ids, and must not get their old epoch while the group rests.
+  epochs_.assignment = epochs_.group + 1;
+  raise_epoch();
+  return longest;
+}
+
 void ConsumerMembership::expire() {
   next_deadline_ = kNever;
   std::vector<Assignee*> late;

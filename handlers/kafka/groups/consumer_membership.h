@@ -28,6 +28,7 @@ class ConsumerMembership final : public Membership {
   Code admit(const Caller& caller, const CommitCall& commit) override;
   std::optional<std::set<TopicId>> topics_in_use() override;
   GroupSummary summary() const override;
+  Duration dismiss_all() override;
   void expire() override;
   Timestamp next_deadline() const override { return next_deadline_; }
   bool exists() const override { return true; }

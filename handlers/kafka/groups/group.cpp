@@ -96,6 +96,12 @@ class Group final : public Home {
                                                            .message = not_of_type(kConsumerGroupType)});
       case GroupCall::topic_use:
         return answer(use_of(request_in<TopicId>(call)));
+      case GroupCall::move:
+        return answer(move(request_in<MoveCall>(call)));
+      case GroupCall::dissolve:
+        if (!members().empty()) members().dismiss_all();
+        forget();
+        return answer(Nothing{});
     }
     reply(Error{Errc::unsupported, "the group does not know this call"});
   }
@@ -155,15 +161,49 @@ class Group final : public Home {
     return concat("group ", quote(context_.key()), exists ? concat(" is not a ", type, " group") : " does not exist");
   }
 
-  Outcome commit(const Caller& caller, CommitCall call) {
+  CommitAnswer commit(const Caller& caller, CommitCall call) {
     if (is_share_group()) return {Code::group_id_not_found};
     if (call.transactional() && offsets_.has_ended(call.transaction)) return {Code::invalid_txn_state};
+    if (is_fenced()) return {Code::unknown_member_id};
     const Code error = members().admit(caller, call);
     if (error != Code::none || call.offsets.empty()) return {error};
+    const bool was_reset = is_reset(call);
     call.transactional() ? offsets_.hold(call.transaction, call.offsets, now()) : offsets_.commit(call.offsets, now());
     sweep_by(now() + sweep_interval().count());
     if (call.offsets.front().expires_at >= 0) sweep_by(call.offsets.front().expires_at);
+    return {.was_reset = was_reset};
+  }
+
+  // A consumer that assigns partitions to itself commits as an admin client does, but only forwards.
+  bool is_reset(const CommitCall& call) {
+    if (call.generation >= 0 || call.transactional()) return false;
+    const bool had_members = !members().summary().protocol_type.empty();
+    return std::ranges::any_of(call.offsets, [&](const CommittedOffset& next) {
+      const Offset present = offsets_.position(next.partition);
+      return had_members ? next.offset != present : next.offset < present;
+    });
+  }
+
+  MoveAnswer move(MoveCall call) {
+    if (!members().exists()) return {Code::group_id_not_found};
+    const std::optional<std::set<TopicId>> in_use = members().topics_in_use();
+    if (!members().empty() && (!in_use || in_use->contains(call.topic))) {
+      if (!call.force) return {Code::non_empty_group, static_cast<std::int64_t>(members().size())};
+      Timestamp fenced_until = now() + members().dismiss_all().count();
+      table_.put(kFenceKey, pack(fenced_until));
+    }
+    offsets_.commit(call.offsets, now());
+    sweep_by(now() + sweep_interval().count());
     return {};
+  }
+
+  // A removed member may commit its old position with no generation, which an empty group would otherwise take.
+  bool is_fenced() {
+    const std::optional<std::string_view> stored = table_.get(kFenceKey);
+    if (!stored) return false;
+    Timestamp until = 0;
+    unpack(*stored, until);
+    return now() < until;
   }
 
   OffsetsAnswer fetch(const OffsetsCall& call) {
@@ -205,6 +245,7 @@ class Group final : public Home {
 
   void forget() {
     offsets_.clear();
+    if (table_.get(kFenceKey)) table_.erase(kFenceKey);
     reset_members();
   }
 
@@ -227,7 +268,7 @@ class Group final : public Home {
     sweep_at_ = kNever;
     offsets_.forget_verdicts(now());
     if (offsets_.size() > 0) {
-      const auto client = shard_.broker.connect({.space = context_.space()}, nullptr);
+      const auto client = shard_.own_client(context_.space());
       const auto is_deleted = [&client](const TopicId& id) { return client->find_topic(id).is(Errc::not_found); };
       OffsetExpiry expiry{
           .retention = shard_.options.offsets_retention, .in_use = members().topics_in_use(), .is_deleted = is_deleted};
@@ -248,6 +289,7 @@ class Group final : public Home {
 
   // Ends every turn in which the group may have changed.
   void settle() {
+    if (!members().empty() && table_.get(kFenceKey)) table_.erase(kFenceKey);
     if (consumers_ && consumers_->only_classic()) become_classic(consumers_->hand_over());
     if (members().exists() && is_share_group()) {
       // A share group took the name at the same moment. The calls that are dropped here come again, and are refused.

@@ -24,7 +24,7 @@ enum class GroupCall : std::int8_t {
   sync,                // SyncGroupRequest, SyncGroupResponse.
   heartbeat,           // HeartbeatRequest, HeartbeatResponse.
   leave,               // LeaveGroupRequest, LeaveGroupResponse.
-  commit,              // CommitCall, Outcome.
+  commit,              // CommitCall, CommitAnswer.
   offsets,             // OffsetsCall, OffsetsAnswer.
   remove_offsets,      // A vector of GroupPartition, RemovalAnswer.
   summarize,           // Nothing, GroupSummary.
@@ -33,6 +33,8 @@ enum class GroupCall : std::int8_t {
   consumer_heartbeat,  // ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse.
   consumer_describe,   // Nothing, ConsumerGroupDescribeResponse::Group.
   topic_use,           // A TopicId, TopicUse.
+  move,                // MoveCall, MoveAnswer.
+  dissolve,            // Nothing, Nothing. Removes the group, members or not.
 };
 
 struct Caller {
@@ -132,6 +134,40 @@ struct CommitCall {
     wire(offsets);
     wire(transaction.transactor);
     wire(transaction.number);
+  }
+};
+
+struct CommitAnswer {
+  Code error = Code::none;
+  // It came from outside the group, and moved an offset back or changed one of a group that has had members.
+  bool was_reset = false;
+
+  void fields(Wire& wire) {
+    wire(error);
+    wire(was_reset);
+  }
+};
+
+// An operator's offsets, all in one topic.
+struct MoveCall {
+  TopicId topic{};
+  std::vector<CommittedOffset> offsets;
+  bool force = false;
+
+  void fields(Wire& wire) {
+    wire(topic);
+    wire(offsets);
+    wire(force);
+  }
+};
+
+struct MoveAnswer {
+  Code error = Code::none;
+  std::int64_t members = 0;  // That stand in the way.
+
+  void fields(Wire& wire) {
+    wire(error);
+    wire(members);
   }
 };
 

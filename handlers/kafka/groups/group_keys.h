@@ -18,6 +18,8 @@ inline constexpr std::string_view kProfilePrefix = "M";
 inline constexpr std::string_view kProgressPrefix = "P";
 inline constexpr std::string_view kTargetPrefix = "T";
 
+inline constexpr std::string_view kFenceKey = "f";  // Present after a forced move, until a member joins.
+
 inline constexpr std::string_view kOffsetPrefix = "o";   // Then the topic id and the partition.
 inline constexpr std::string_view kPendingPrefix = "t";  // Then the transaction, the topic id and the partition.
 inline constexpr std::string_view kEndedPrefix = "e";    // Then the transactor's id.

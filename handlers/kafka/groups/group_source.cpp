@@ -1,6 +1,7 @@
 #include "kafka/groups/group_source.h"
 
 #include <list>
+#include <map>
 #include <memory>
 #include <utility>
 
@@ -19,47 +20,60 @@ class GroupSource {
   explicit GroupSource(Shard& shard) : shard_(shard) {}
 
   void operator()(const Identity& identity, const TopicPtr& topic, Done<TopicUsers> done) {
-    // Every connection's groups are in this namespace, whichever topics they read.
-    const std::string& space = shard_.broker.default_namespace();
-    std::vector<std::string> groups = shard_.directory.list(space, GroupFamily::consumer);
-    if (groups.empty() || !topic->name.private_to.empty()) return done(TopicUsers{});
-    const auto inquiry = inquiries_.insert(inquiries_.end(), {shard_.broker.connect({identity.user, space}, nullptr),
-                                                              topic->id, std::move(groups), std::move(done)});
+    if (!topic->name.private_to.empty()) return done(TopicUsers{});
+    std::vector<GroupName> groups = visible_groups(identity, topic->name);
+    if (groups.empty()) return done(TopicUsers{});
+    const auto inquiry = inquiries_.insert(inquiries_.end(), {{}, topic->id, std::move(groups), std::move(done)});
     while (!inquiry->unasked.empty() && inquiry->awaited < kGroupsAtOnce) ask_next(inquiry);
   }
 
  private:
   struct Inquiry {
-    std::unique_ptr<Client> client;
+    std::map<std::string, std::unique_ptr<Client>> clients;  // By namespace.
     TopicId topic;
-    std::vector<std::string> unasked;
+    std::vector<GroupName> unasked;
     Done<TopicUsers> done;
     std::size_t awaited = 0;
     TopicUsers found;
   };
   using Place = std::list<Inquiry>::iterator;
 
+  // A group of any namespace may read the topic by its full name. Whoever runs the topic or the broker sees them all.
+  std::vector<GroupName> visible_groups(const Identity& identity, const TopicName& topic) const {
+    std::vector<GroupName> groups = shard_.directory.list_everywhere(GroupFamily::consumer);
+    if (groups.empty()) return groups;
+    const std::unique_ptr<Client> user = shard_.broker.connect(identity, nullptr);
+    if (user->authorize(Action::admin, {"topic", topic.space, topic.local})) return groups;
+    if (user->authorize(Action::describe, kWholeBroker)) return groups;
+    std::erase_if(groups, [&user](const GroupName& group) {
+      return !user->authorize(Action::describe, {kGroupKind, group.space, group.id});
+    });
+    return groups;
+  }
+
   void ask_next(Place inquiry) {
-    const std::string group = std::move(inquiry->unasked.back());
+    const GroupName group = std::move(inquiry->unasked.back());
     inquiry->unasked.pop_back();
     ++inquiry->awaited;
     Caller caller{GroupCall::topic_use};
     const std::string request = pack(caller, inquiry->topic);
-    call_home(*inquiry->client, {kGroupKind, group, request, request},
+    std::unique_ptr<Client>& client = inquiry->clients[group.space];
+    if (!client) client = shard_.own_client(group.space);
+    call_home(*client, {kGroupKind, group.id, request, request},
               [this, inquiry, group](const Result<std::string>& answer) {
-                if (!answer && !answer.is(Errc::denied)) return finish(inquiry, answer.error());
-                if (answer) take_in(*inquiry, group, *answer);
+                if (!answer) return finish(inquiry, answer.error());
+                take_in(*inquiry, group, *answer);
                 --inquiry->awaited;
                 if (!inquiry->unasked.empty()) return ask_next(inquiry);
                 if (inquiry->awaited == 0) finish(inquiry, std::move(inquiry->found));
               });
   }
 
-  static void take_in(Inquiry& inquiry, const std::string& name, std::string_view answer) {
+  static void take_in(Inquiry& inquiry, const GroupName& name, std::string_view answer) {
     TopicUse use;
     unpack(answer, use);
     if (use.offsets.empty() && use.members.empty()) return;
-    TopicGroup group{concat("kafka-group://", inquiry.client->identity().space, '/', name)};
+    TopicGroup group{concat(kReportedGroupPrefix, name.space, '/', name.id)};
     for (const CommittedOffset& committed : use.offsets) {
       if (committed.offset >= 0) group.positions[committed.partition.index] = committed.offset;
     }

@@ -43,6 +43,9 @@ class Membership {
   virtual std::optional<std::set<TopicId>> topics_in_use() = 0;
   virtual GroupSummary summary() const = 0;
 
+  // Removes every member, and gives the longest that one may take to notice.
+  virtual Duration dismiss_all() = 0;
+
   // Acts on every deadline that has passed. None comes before next_deadline().
   virtual void expire() = 0;
   virtual Timestamp next_deadline() const = 0;

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <utility>
 
+#include "braid/text.h"
 #include "braid/transaction.h"
 #include "kafka/groups/call_group.h"
 #include "kafka/groups/offset_messages.h"
@@ -51,12 +53,43 @@ CommitResults sift(const Exchange& exchange, Request& request, CommitCall& call)
 
 template <typename Response>
 void respond_to_commit(Exchange& exchange, Response& response, Code outcome) {
+  const bool denied =
+      outcome == Code::group_authorization_failed || outcome == Code::transactional_id_authorization_failed;
   for (auto& topic : response.topics) {
     for (auto& partition : topic.partitions) {
-      if (partition.error == Code::none) partition.error = outcome;
+      if (partition.error == Code::none || denied) partition.error = outcome;
     }
   }
   exchange.respond(response);
+}
+
+// For the audit log: the first few partitions, each with its offset if it has one.
+std::string summary_of(const Session& session, const std::vector<CommittedOffset>& offsets) {
+  constexpr std::size_t kMostListed = 16;
+  std::string text;
+  for (const CommittedOffset& each : std::span(offsets).first(std::min(offsets.size(), kMostListed))) {
+    const TopicPtr topic = session.find(each.partition.topic).topic;
+    text += concat(text.empty() ? "" : ", ", topic ? to_kafka_name(topic->name, session.space()) : "a deleted topic",
+                   " partition ", each.partition.index, each.offset >= 0 ? concat(" to ", each.offset) : "");
+  }
+  return offsets.size() > kMostListed ? concat(text, " and ", offsets.size() - kMostListed, " more") : text;
+}
+
+// Puts the group's code for each of `partitions` in its place, and gives those whose offsets are gone.
+std::vector<CommittedOffset> note_removals(const std::vector<GroupPartition>& partitions, const RemovalAnswer& answer,
+                                           OffsetDeleteResponse& response) {
+  if (answer.error != Code::none) response = {.error = answer.error};
+  std::vector<CommittedOffset> removed;
+  std::size_t next = 0;
+  for (auto& topic : response.topics) {
+    for (auto& partition : topic.partitions) {
+      if (partition.error != Code::none) continue;
+      partition.error = answer.partitions[next];
+      if (partition.error == Code::none) removed.push_back({partitions[next]});
+      ++next;
+    }
+  }
+  return removed;
 }
 
 class TransactionalCommit {
@@ -70,14 +103,14 @@ class TransactionalCommit {
 
   void start() {
     const Session& session = exchange_.session();
-    const Status allowed = session.client().authorize(Action::consume, {kGroupKind, session.space(), group_});
+    const Status allowed = session.authorize_group(Action::consume, group_);
     if (!allowed) return respond(to_code(allowed.error(), Operation::call_group));
     if (call_.offsets.empty()) return respond(Code::none);
     enlist(exchange_.version() >= kFirstCommitThatEnlists ? Enlistment::make : Enlistment::check,
            [this](const Result<TransactionId>& transaction) {
              if (!transaction) return respond(to_code(transaction.error(), Operation::call_transactor));
              call_.transaction = *transaction;
-             call_group<Outcome>(exchange_, group_, GroupCall::commit, call_, [this](const Outcome& outcome) {
+             call_group<CommitAnswer>(exchange_, group_, GroupCall::commit, call_, [this](const CommitAnswer& outcome) {
                outcome.error == Code::invalid_txn_state ? explain_ending() : respond(outcome.error);
              });
            });
@@ -190,10 +223,14 @@ void serve(Exchange& exchange, OffsetCommitRequest& request) {
     const Timestamp expires_at = now + std::clamp<std::int64_t>(request.retention_ms, 0, kNever - now);
     for (CommittedOffset& offset : call.offsets) offset.expires_at = expires_at;
   }
-  call_group<Outcome>(exchange, request.group, GroupCall::commit, call,
-                      [&exchange, response = std::move(response)](const Outcome& outcome) mutable {
-                        respond_to_commit(exchange, response, outcome.error);
-                      });
+  auto on_answer = [&exchange, response = std::move(response), group = request.group,
+                    offsets = call.generation < 0 ? call.offsets : std::vector<CommittedOffset>()](
+                       const CommitAnswer& answer) mutable {
+    const Session& session = exchange.session();
+    if (answer.was_reset) session.audit("offsets.reset", group, summary_of(session, offsets), Code::none);
+    respond_to_commit(exchange, response, answer.error);
+  };
+  call_group<CommitAnswer>(exchange, request.group, GroupCall::commit, call, std::move(on_answer));
 }
 
 void serve(Exchange& exchange, TxnOffsetCommitRequest& request) { exchange.keep<TransactionalCommit>(request).start(); }
@@ -201,11 +238,10 @@ void serve(Exchange& exchange, TxnOffsetCommitRequest& request) { exchange.keep<
 void serve(Exchange& exchange, OffsetDeleteRequest& request) {
   const Session& session = exchange.session();
   OffsetDeleteResponse response;
-  if (request.group.empty()) response.error = Code::invalid_group_id;
-  if (!session.client().authorize(Action::admin, {kGroupKind, session.space(), request.group})) {
-    response.error = Code::group_authorization_failed;
+  if (request.group.empty()) {
+    response.error = Code::invalid_group_id;
+    return exchange.respond(response);
   }
-  if (response.error != Code::none) return exchange.respond(response);
 
   std::vector<GroupPartition> partitions;
   for (OffsetDeleteRequest::Topic& topic : request.topics) {
@@ -216,17 +252,15 @@ void serve(Exchange& exchange, OffsetDeleteRequest& request) {
       if (results.back().error == Code::none) partitions.push_back({found.topic->id, index});
     }
   }
-  call_group<RemovalAnswer>(exchange, request.group, GroupCall::remove_offsets, partitions,
-                            [&exchange, response = std::move(response)](const RemovalAnswer& answer) mutable {
-                              if (answer.error != Code::none) response = {.error = answer.error};
-                              auto outcome = answer.partitions.begin();
-                              for (auto& topic : response.topics) {
-                                for (auto& partition : topic.partitions) {
-                                  if (partition.error == Code::none) partition.error = *outcome++;
-                                }
-                              }
-                              exchange.respond(response);
-                            });
+  auto on_answer = [&exchange, response = std::move(response), group = request.group,
+                    partitions](const RemovalAnswer& answer) mutable {
+    const std::vector<CommittedOffset> removed = note_removals(partitions, answer, response);
+    if (!removed.empty() || answer.error != Code::none) {
+      exchange.session().audit("offsets.delete", group, summary_of(exchange.session(), removed), answer.error);
+    }
+    exchange.respond(response);
+  };
+  call_group<RemovalAnswer>(exchange, request.group, GroupCall::remove_offsets, partitions, std::move(on_answer));
 }
 
 void serve(Exchange& exchange, OffsetFetchRequest& request) {

@@ -116,6 +116,11 @@ std::vector<FetchedOffset> Offsets::fetch(const OffsetsCall& call) const {
   return fetched;
 }
 
+Offset Offsets::position(const GroupPartition& partition) const {
+  const auto stored = table_.get(key_of(kOffsetPrefix, partition));
+  return stored ? offset_in(*stored).offset : -1;
+}
+
 std::vector<CommittedOffset> Offsets::of_topic(const TopicId& topic) const {
   std::vector<CommittedOffset> found;
   table_.scan(std::string(kOffsetPrefix).append(topic.begin(), topic.end()),

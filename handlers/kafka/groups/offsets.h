@@ -32,6 +32,8 @@ class Offsets {
   bool has_ended(const TransactionId& transaction) const;
 
   std::vector<FetchedOffset> fetch(const OffsetsCall& call) const;
+  // -1 if none is committed.
+  Offset position(const GroupPartition& partition) const;
   std::vector<CommittedOffset> of_topic(const TopicId& topic) const;
   // These drop pending offsets too.
   void remove(const GroupPartition& partition);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -11,6 +12,15 @@
 #include "kafka/log/topic_rules.h"
 
 namespace braid::kafka {
+
+// A rate charges for a read whether or not it is sent, so one that outlasts its Fetch is kept for the next.
+struct PendingRead {
+  Offset from = 0;
+  Isolation isolation = Isolation::none;
+  std::optional<Result<ReadResult>> result;
+  Task on_result;
+};
+
 namespace {
 
 constexpr Version kFirstWithTimestamps = 2;
@@ -25,6 +35,9 @@ constexpr std::size_t kMaxReadsAhead = 64;
 constexpr std::size_t kMaxBytesAhead = std::size_t{64} << 20;
 // Entries without records take none of the response's room, so its limits do not size the reads that cross them.
 constexpr std::size_t kGapReadBytes = std::size_t{256} << 10;
+
+// How often a Fetch that is past its time looks whether a rate is what holds its reads up.
+constexpr Duration kOverdueCheck{20};
 
 std::size_t non_negative(std::int32_t value) { return static_cast<std::size_t>(std::max(value, 0)); }
 
@@ -42,8 +55,8 @@ class Fetch {
     response_.topics.reserve(request.topics.size());
     for (FetchRequest::Topic& topic : request.topics) {
       const Session& session = exchange.session();
-      const FoundTopic found =
-          exchange.version() >= kFirstWithTopicIds ? session.find(topic.id) : session.find(topic.name);
+      const FoundTopic found = session.if_consumable(
+          exchange.version() >= kFirstWithTopicIds ? session.find(topic.id) : session.find(topic.name));
       auto& results = response_.topics.emplace_back(FetchResponse::Topic{std::move(topic.name), topic.id}).partitions;
       results.reserve(topic.partitions.size());
       for (const auto& partition : topic.partitions) {
@@ -53,6 +66,12 @@ class Fetch {
       }
     }
     if (sources_.empty() || max_wait_ <= Duration::zero()) may_wait_ = false;
+    exchange.session().parked_reads().clear();
+    timer_ = exchange.session().shard().broker.loop().make_timer([this] { on_deadline(); });
+    timer_->arm(std::max(max_wait_, Duration::zero()));
+    exchange.when_stopping([this] {
+      if (reading_.empty()) respond();
+    });
   }
 
   void advance() {
@@ -89,6 +108,9 @@ class Fetch {
     std::optional<Result<ReadResult>> result;
     EntryPtr gap;             // The last entry taken, if it has no records and is no marker.
     Offset listed_until = 0;  // Aborted transactions that begin below it are in the response.
+    std::shared_ptr<PendingRead> pending;
+
+    PartitionId id() const { return {topic->id, static_cast<PartitionIndex>(out->index)}; }
   };
 
   bool satisfied() const { return !may_wait_ || ready_bytes_ >= min_bytes_; }
@@ -110,8 +132,13 @@ class Fetch {
     if (!reader) return fail(out, to_code(reader.error(), Operation::read));
     if (converts_down() && !session.rules(found.topic).converts_down) return fail(out, Code::unsupported_version);
     (*reader)->set_isolation(isolation_);
-    due_.push_back(&sources_.emplace_back(
-        Source{&out, found.topic, *reader, partition.offset, non_negative(partition.max_bytes)}));
+    Source& source =
+        sources_.emplace_back(Source{&out, found.topic, *reader, partition.offset, non_negative(partition.max_bytes)});
+    if (const auto parked = session.parked_reads().extract(source.id())) {
+      const PendingRead& read = *parked.mapped();
+      if (read.from == source.next && read.isolation == isolation_) source.pending = parked.mapped();
+    }
+    due_.push_back(&source);
     return Progress::open;
   }
 
@@ -127,16 +154,48 @@ class Fetch {
   void read(Source& source, std::size_t least_bytes) {
     source.allowance = std::max(std::min(source.room, room_), least_bytes);
     bytes_ahead_ += source.allowance;
-    const auto on_read = [this, &source](Result<ReadResult> result) {
-      source.result = std::move(result);
+    if (hurried_ || !fits(source, 1)) return ask_status(source);
+    if (!source.pending) {
+      source.pending = std::make_shared<PendingRead>(PendingRead{source.next, isolation_});
+      source.reader->read(source.next, source.allowance, [pending = source.pending](Result<ReadResult> result) {
+        pending->result = std::move(result);
+        if (const Task on_result = std::exchange(pending->on_result, {})) on_result();
+      });
+    }
+    Task collect = [this, &source] {
+      source.result = std::move(std::exchange(source.pending, {})->result);
       advance();
     };
-    if (fits(source, 1)) return source.reader->read(source.next, source.allowance, on_read);
-    source.reader->status([on_read, &source](Result<PartitionStatus> status) {
-      if (!status) return on_read(status.error());
-      if (source.next < status->start || source.next > status->end) return on_read(Error{Errc::out_of_range, {}});
-      on_read(ReadResult{{}, *status});
+    if (!source.pending->result) {
+      source.pending->on_result = std::move(collect);
+    } else {
+      exchange_.session().post(std::move(collect));
+    }
+  }
+
+  void ask_status(Source& source) {
+    source.reader->status([this, &source](Result<PartitionStatus> status) {
+      if (!status) {
+        source.result = status.error();
+      } else if (source.next < status->start || source.next > status->end) {
+        source.result = Error{Errc::out_of_range, {}};
+      } else {
+        source.result = ReadResult{{}, *status};
+      }
+      advance();
     });
+  }
+
+  Duration throttled_for() const { return exchange_.session().client().throttling().reading; }
+
+  void on_deadline() {
+    may_wait_ = false;
+    if (reading_.empty()) return advance();
+    if (throttled_for() <= Duration::zero()) return timer_->arm(kOverdueCheck);
+    hurried_ = true;
+    for (Source* source : reading_) {
+      if (source->pending && std::exchange(source->pending->on_result, {})) ask_status(*source);
+    }
   }
 
   Progress take(Source& source, const Result<ReadResult>& result) {
@@ -241,21 +300,16 @@ class Fetch {
     timer_.reset();
     // A client goes on from the end of the last batch, so one empty batch stands for any run of them.
     for (Source& source : sources_) {
+      if (source.pending && hurried_) exchange_.session().parked_reads()[source.id()] = source.pending;
       if (!source.gap || source.out->error != Code::none) continue;
       Result<KafkaBytes> bytes = encode(source.gap, source.next);
       if (bytes && fits(source, size_of(*bytes))) add(source, std::move(*bytes));
     }
+    response_.throttle_ms = to_throttle_ms(throttled_for());
     exchange_.respond(response_);
   }
 
   void wait() {
-    if (!timer_) {
-      timer_ = exchange_.session().shard().broker.loop().make_timer([this] {
-        may_wait_ = false;
-        advance();
-      });
-      timer_->arm(max_wait_);
-    }
     for (Source* source : std::exchange(drained_, {})) {
       source->reader->wait_for(source->next, lifetime_.guard([this, source] {
         if (satisfied()) return;
@@ -279,6 +333,7 @@ class Fetch {
   Isolation isolation_;
   bool may_wait_ = true;
   bool empty_ = true;
+  bool hurried_ = false;  // A rate has used up its time, so it asks only where the partitions end.
   std::unique_ptr<Timer> timer_;
   Lifetime lifetime_;
 };

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "braid/kafka_format.h"
+#include "braid/metrics.h"
 #include "braid/text.h"
 #include "braid/transaction.h"
 #include "kafka/log/messages.h"
@@ -22,7 +24,18 @@ constexpr Version kFirstWithTopicIds = 13;
 constexpr std::size_t kMaxRecordErrors = 1000;
 constexpr std::int64_t kSequenceCount = std::int64_t{1} << 31;
 
-using Appends = Gathering<ProduceResponse>;
+struct Appends : Gathering<ProduceResponse> {
+  using Gathering::Gathering;
+
+  std::vector<std::int64_t> counts;  // With acks=0, the records for each partition of the response in turn.
+};
+
+// By the batch's header, which may not have been checked. A message set counts as one.
+std::int64_t count_in(std::string_view bytes, Version version) {
+  constexpr std::size_t kCountAt = 57;
+  if (version < kFirstWithRecordBatches || bytes.size() < kCountAt) return 1;
+  return std::clamp<std::int64_t>(ByteReader(bytes.substr(kCountAt)).read<std::int32_t>(), 1, kMaxBatchRecords);
+}
 
 void refuse(ProduceResponse::Partition& out, Code code, std::string message) {
   out.error = code;
@@ -187,25 +200,39 @@ void append(Appends& appends, const NullableString& transactional_id, const Topi
                          std::move(admitted->batch), std::move(mark), std::move(on_appended));
 }
 
+void finish(Appends& appends) {
+  appends.response().throttle_ms = to_throttle_ms(appends.exchange().session().client().throttling().publishing);
+  appends.exchange().respond(appends.response());
+}
+
 // With acks=0, a closed connection is the only sign that a client can get.
 void finish_unacknowledged(Appends& appends) {
+  Exchange& exchange = appends.exchange();
+  std::string reason;
+  auto count = appends.counts.begin();
   for (const auto& topic : appends.response().topics) {
     for (const auto& partition : topic.partitions) {
+      const std::int64_t records = *count++;
       if (partition.error == Code::none) continue;
+      const bool denied = partition.error == Code::topic_authorization_failed ||
+                          partition.error == Code::transactional_id_authorization_failed;
+      exchange.session().shard().broker.metrics().count_dropped(denied ? Drop::denied : Drop::refused, records);
+      if (!reason.empty()) continue;
       const std::string name = topic.name.empty() ? to_hex(std::string(topic.id.begin(), topic.id.end())) : topic.name;
-      return appends.exchange().close_connection(
+      reason =
           concat("a Produce with acks=0 to partition ", partition.index, " of ", quote(name),
-                 " failed: ", partition.message.value_or(concat("Kafka error ", static_cast<int>(partition.error)))));
+                 " failed: ", partition.message.value_or(concat("Kafka error ", static_cast<int>(partition.error))));
     }
   }
-  appends.exchange().respond_with_nothing();
+  reason.empty() ? exchange.respond_with_nothing() : exchange.close_connection(std::move(reason));
 }
 
 }  // namespace
 
 void serve(Exchange& exchange, ProduceRequest& request) {
   auto& appends = exchange.keep<Appends>();
-  if (request.acks == 0) appends.when_complete([&appends] { finish_unacknowledged(appends); });
+  appends.when_complete(
+      [&appends, acks = request.acks] { acks == 0 ? finish_unacknowledged(appends) : finish(appends); });
   const Code refusal = request.acks < -1 || request.acks > 1 ? Code::invalid_required_acks : Code::none;
 
   appends.response().topics.reserve(request.topics.size());
@@ -217,6 +244,7 @@ void serve(Exchange& exchange, ProduceRequest& request) {
     results.reserve(topic.partitions.size());
     for (const auto& [index, records] : topic.partitions) {
       auto& out = results.emplace_back(ProduceResponse::Partition{index, refusal});
+      if (request.acks == 0) appends.counts.push_back(count_in(records.bytes, exchange.version()));
       if (out.error == Code::none) out.error = found.check(index);
       if (out.error == Code::none) append(appends, request.transactional_id, found.topic, records.bytes, out);
     }

@@ -49,7 +49,15 @@ enum class Call : std::int8_t {
   move_to,         // Positions; Outcomes.
   forget_topics,   // Topic ids; Outcomes.
   follow_configs,  // Nothing; Outcomes.
+  dissolve,        // Nothing; Outcomes. Removes the group, members or not.
 };
+
+// What the user must be allowed to do to the group.
+inline Action action_of(Call call) {
+  if (call == Call::describe || call == Call::list_topics) return Action::describe;
+  const bool administers = call == Call::remove || call == Call::forget_topics || call == Call::follow_configs;
+  return administers ? Action::admin : Action::consume;
+}
 
 struct Caller {
   Call call = Call::heartbeat;
@@ -120,7 +128,8 @@ void call_group(Session& session, const std::string& group, Caller caller, OnAns
     }
     on_answer(answer);
   };
-  call_home(session.client(), {kGroupKind, group, std::move(first), pack(caller, request...)}, std::move(done));
+  call_group_home(session, action_of(caller.call), {kGroupKind, group, std::move(first), pack(caller, request...)},
+                  std::move(done));
 }
 
 }  // namespace braid::kafka::share

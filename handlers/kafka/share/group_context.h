@@ -26,17 +26,24 @@ class GroupContext {
   const std::string& id() const { return home_.key(); }
   Timestamp now() const { return shard_.broker.loop().now(); }
 
-  // The group has no rights of its own: it acts for its users.
+  // The group finds topics and makes positions with its users' rights.
   Client& client_of(const std::string& user) {
     std::unique_ptr<Client>& client = clients_[user];
     if (!client) client = shard_.broker.connect({user, space()}, nullptr);
     return *client;
   }
 
+  // For looking after the positions that exist, whatever has become of the users who made them.
+  Client& own_client() {
+    if (!own_client_) own_client_ = shard_.own_client(space());
+    return *own_client_;
+  }
+
  private:
   Shard& shard_;
   HomeContext& home_;
   std::map<std::string, std::unique_ptr<Client>> clients_;
+  std::unique_ptr<Client> own_client_;
 };
 
 }  // namespace braid::kafka::share

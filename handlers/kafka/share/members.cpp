@@ -168,6 +168,10 @@ void Members::expire() {
   }
 }
 
+void Members::remove_all() {
+  while (!empty()) remove(members_.begin());
+}
+
 Members::ById::iterator Members::remove(ById::iterator member) {
   group_.table().erase(concat(kMemberPrefix, member->first));
   next_epoch();

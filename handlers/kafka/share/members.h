@@ -35,6 +35,7 @@ class Members {
   ShareGroupHeartbeatResponse heartbeat(const Caller& caller, ShareGroupHeartbeatRequest& request);
   ShareGroupDescribeResponse::Group describe(bool with_members) const;
   void expire();
+  void remove_all();
 
  private:
   // Stored on disk: never renumber.

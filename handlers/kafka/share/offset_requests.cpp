@@ -58,15 +58,27 @@ void describe_all(Gathering<Described>& answers, Described::Group& out, const st
   }
 }
 
-// Sends the group `elements`, and puts its code for each where `places` says.
+// For the audit log.
+template <typename Request>
+std::string summary_of(const Request& request) {
+  if (request.topics.empty()) return {};
+  const std::size_t others = request.topics.size() - 1;
+  return concat("topic ", quote(request.topics.front().name), others > 0 ? concat(" and ", others, " more") : "");
+}
+
+// Sends the group `elements`, puts its code for each where `places` says, and audits that as `action`.
 template <typename Response, typename Element>
 void change(Gathering<Response>& answers, const std::string& group, Call call, std::vector<Element>& elements,
-            std::vector<Code*> places) {
+            std::vector<Code*> places, std::string action, std::string detail) {
   if (NullableString fault = share::fault_of_group_id(group)) {
     answers.response() = {Code::invalid_group_id, std::move(fault)};
     return answers.arrived();
   }
-  auto on_answer = [&answers, places = std::move(places)](share::Outcomes& outcomes) {
+  auto on_answer = [&answers, places = std::move(places), group, action = std::move(action),
+                    detail = std::move(detail)](share::Outcomes& outcomes) {
+    if (outcomes.error != Code::none || std::ranges::count(outcomes.each, Code::none) > 0) {
+      answers.exchange().session().audit(action, group, detail, outcomes.error);
+    }
     for (std::size_t i = 0; i < outcomes.each.size(); ++i) *places[i] = outcomes.each[i];
     if (outcomes.error != Code::none) answers.response() = {outcomes.error, std::move(outcomes.message)};
     answers.arrived();
@@ -124,7 +136,7 @@ void serve(Exchange& exchange, AlterShareGroupOffsetsRequest& request) {
       places.push_back(&error);
     }
   }
-  change(answers, request.group, Call::move_to, positions, std::move(places));
+  change(answers, request.group, Call::move_to, positions, std::move(places), "offsets.reset", summary_of(request));
 }
 
 void serve(Exchange& exchange, DeleteShareGroupOffsetsRequest& request) {
@@ -141,7 +153,7 @@ void serve(Exchange& exchange, DeleteShareGroupOffsetsRequest& request) {
     topics.push_back(found.topic->id);
     places.push_back(&error);
   }
-  change(answers, request.group, Call::forget_topics, topics, std::move(places));
+  change(answers, request.group, Call::forget_topics, topics, std::move(places), "offsets.delete", summary_of(request));
 }
 
 }  // namespace braid::kafka

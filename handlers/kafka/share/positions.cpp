@@ -3,7 +3,6 @@
 #include <memory>
 #include <utility>
 
-#include "braid/logging.h"
 #include "kafka/share/countdown.h"
 
 namespace braid::kafka::share {
@@ -68,7 +67,7 @@ void Positions::set_rules(Task done) {
   const SubscriptionRules rules = rules_of(group_.shard().group_configs.settings_of(group_.space(), group_.id()));
   const Countdown all(std::move(done));
   for (const auto& [id, user] : users_) {
-    Client& client = group_.client_of(user);
+    Client& client = group_.own_client();
     const Result<TopicPtr> topic = client.find_topic(id);
     if (!topic) continue;
     client.set_rules({*topic, std::nullopt, subscription_}, rules,
@@ -95,13 +94,7 @@ void Positions::purge(Done<> done) {
   const Countdown all([outcome, done = std::move(done)] { done(*outcome); });
   for (const TopicId& topic : std::vector(condemned_.begin(), condemned_.end())) {
     purge_one(topic, [this, topic, outcome, part = all.expect()](const Status& deleted) {
-      if (deleted.is(Errc::denied)) {
-        write_log(LogLevel::warning, concat("subscription ", quote(subscription_),
-                                            " outlives its share group and still holds records "
-                                            "back, so delete it by hand: ",
-                                            deleted.error().message));
-      }
-      if (deleted || deleted.is(Errc::not_found) || deleted.is(Errc::denied)) {
+      if (deleted || deleted.is(Errc::not_found)) {
         erase(topic);
       } else {
         *outcome = deleted;
@@ -113,7 +106,7 @@ void Positions::purge(Done<> done) {
 }
 
 void Positions::purge_one(const TopicId& topic, Done<> done) {
-  Client& client = group_.client_of(users_.at(topic));
+  Client& client = group_.own_client();
   const Result<TopicPtr> found = client.find_topic(topic);
   if (!found) return done(found.error());
   client.delete_subscription({*found, std::nullopt, subscription_}, {.force = true}, std::move(done));
@@ -133,7 +126,7 @@ void Positions::erase(const TopicId& topic) {
 
 void Positions::erase_deleted_topics() {
   for (const TopicId& topic : topics()) {
-    if (group_.client_of(users_.at(topic)).find_topic(topic).is(Errc::not_found)) erase(topic);
+    if (group_.own_client().find_topic(topic).is(Errc::not_found)) erase(topic);
   }
   prune_at_ = 2 * users_.size() + kFewTopics;
 }

@@ -43,7 +43,7 @@ class Positions {
 
   GroupContext& group_;
   std::string subscription_;
-  std::map<TopicId, std::string> users_;  // Whose rights delete the topic's subscriptions.
+  std::map<TopicId, std::string> users_;  // Who made the topic's subscriptions, or had them deleted.
   std::set<TopicId> condemned_;
   std::size_t prune_at_ = kFewTopics;
 };

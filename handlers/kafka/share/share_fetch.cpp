@@ -115,11 +115,12 @@ class ShareFetch {
 
   void wait() {
     if (timer_) return;
-    timer_ = exchange_.session().shard().broker.loop().make_timer([this] {
-      max_wait_ = Duration::zero();
-      advance();
-    });
+    const auto give_up = [this] {
+      if (std::exchange(max_wait_, Duration::zero()) > Duration::zero() && timer_) advance();
+    };
+    timer_ = exchange_.session().shard().broker.loop().make_timer(give_up);
     timer_->arm(max_wait_);
+    exchange_.when_stopping(give_up);
   }
 
   void take(SharePartition& source, std::int64_t records) {
@@ -229,6 +230,7 @@ class ShareFetch {
   void respond() {
     for (auto& [id, haul] : hauls_) add_to_results(id, haul);
     share::group_by_topic(results_, response_.topics);
+    response_.throttle_ms = to_throttle_ms(exchange_.session().client().throttling().reading);
     exchange_.respond(response_);
   }
 

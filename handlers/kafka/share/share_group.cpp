@@ -70,6 +70,10 @@ class ShareGroup final : public Home {
         return answer(forget_topics(caller, request_in<std::vector<TopicId>>(bytes)));
       case Call::follow_configs:
         return follow_configs();
+      case Call::dissolve:
+        members_.remove_all();
+        if (members_.exists()) start_dying();
+        return answer(Outcomes());
     }
     calls_.front().reply(Error{Errc::unsupported, "the share group does not know this call"});
     calls_.pop_front();

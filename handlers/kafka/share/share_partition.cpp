@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "braid/metrics.h"
 #include "braid/text.h"
 
 namespace braid::kafka::share {
@@ -141,12 +142,17 @@ void SharePartition::settle(OffsetRange offsets, AcknowledgeType type, Duration 
       release(lock.offsets, lock.deliveries);
     } else {
       consumer_->acknowledge(id(), lock.offsets);
+      if (type != AcknowledgeType::reject) continue;
+      session_.shard().broker.metrics().count_dropped(Drop::rejected, lock.offsets.size());
     }
   }
 }
 
 void SharePartition::release(OffsetRange offsets, std::uint32_t deliveries) {
-  if (deliveries >= delivery_limit()) return consumer_->acknowledge(id(), offsets);
+  if (deliveries >= delivery_limit()) {
+    session_.shard().broker.metrics().count_dropped(Drop::exhausted, offsets.size());
+    return consumer_->acknowledge(id(), offsets);
+  }
   consumer_->release(id(), offsets, Release::counted);
   worth_taking_ = true;
 }

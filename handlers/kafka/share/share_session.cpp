@@ -169,8 +169,7 @@ Entered enter_session(Session& session, const ShareSessionRef& named) {
   const std::pair key(named.group.value_or(""), named.member.value_or(""));
   const auto& [group, member] = key;
   if (NullableString fault = fault_of_ids(group, member)) return {nullptr, {Code::invalid_request, std::move(fault)}};
-  if (const Status allowed = session.client().authorize(Action::consume, {kGroupKind, session.space(), group});
-      !allowed) {
+  if (const Status allowed = session.authorize_group(Action::consume, group); !allowed) {
     return {nullptr, {Code::group_authorization_failed, allowed.error().message}};
   }
 

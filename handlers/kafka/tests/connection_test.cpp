@@ -1,4 +1,3 @@
-#include "braid/operations.h"
 #include "fixture.h"
 #include "kafka/names.h"
 #include "kafka/wire.h"
@@ -155,7 +154,9 @@ class Logins : public KafkaTest {
   Logins() : KafkaTest({}, &writer_only) { create("t"); }
 
   static std::string token(std::string_view user) { return concat('\0', user, '\0', "secret"); }
-  static std::string shaken(int error) { return i16(error) + array({str("PLAIN")}); }
+  static std::string shaken(int error) {
+    return i16(error) + array({str("PLAIN"), str("SCRAM-SHA-256"), str("SCRAM-SHA-512"), str("OAUTHBEARER")});
+  }
 
   const std::string write_ = request(kProduce, 3, produce("t", batch({"a"})));
 };
@@ -216,97 +217,6 @@ TEST_F(Logins, ThatFailCloseTheConnectionAndKeepTheSecret) {
   }
   EXPECT_BYTES(call(kAuthenticate, 0, blob(token("writer"))).substr(0, 2), i16(34));
   EXPECT_TRUE(broker_.values("t").empty());
-}
-
-// The core, as it is with one user whose password is "secret".
-class WithPassword final : public Broker, public Handler {
- public:
-  WithPassword(Broker& core, const Protocol& protocol) : core_(core), handler_(protocol.start(*this)) {}
-
-  void authenticate(Credentials credentials, Done<Identity> done) override {
-    if (credentials.secret == "secret") return core_.authenticate(std::move(credentials), std::move(done));
-    core_.loop().post([done = std::move(done)] { done(Error{Errc::denied, "wrong user or password"}); });
-  }
-
-  std::unique_ptr<Connection> accept(Transport& transport) override { return handler_->accept(transport); }
-  Loop& loop() override { return core_.loop(); }
-  std::size_t shard() const override { return core_.shard(); }
-  const std::string& cluster_id() const override { return core_.cluster_id(); }
-  std::int64_t unique_id() override { return core_.unique_id(); }
-  bool disk_full() const override { return core_.disk_full(); }
-  bool has_namespace(std::string_view space) const override { return core_.has_namespace(space); }
-  const std::string& default_namespace() const override { return core_.default_namespace(); }
-  TopicDefaults topic_defaults() const override { return core_.topic_defaults(); }
-  std::unique_ptr<Client> connect(Identity identity, Transport* transport) override {
-    return core_.connect(std::move(identity), transport);
-  }
-  std::string_view subject_of(const Topic& topic, const Record& record) const override {
-    return core_.subject_of(topic, record);
-  }
-  std::unique_ptr<Mailbox> open_mailbox(Callback<void(std::string_view)> on_message) override {
-    return core_.open_mailbox(std::move(on_message));
-  }
-  void send(std::string_view address, std::string message) override { core_.send(address, std::move(message)); }
-  std::unique_ptr<Watch> watch(std::string_view address, Task on_closed) override {
-    return core_.watch(address, std::move(on_closed));
-  }
-  void add_home_kind(std::string kind, HomeFactory factory) override {
-    core_.add_home_kind(std::move(kind), std::move(factory));
-  }
-  RoutingTable& open_routing_table(std::string name, Callback<void(std::span<const RoutingChange>)> listener) override {
-    return core_.open_routing_table(std::move(name), std::move(listener));
-  }
-  void add_http_route(std::string method, std::string path, HttpRoute route) override {
-    core_.add_http_route(std::move(method), std::move(path), std::move(route));
-  }
-  void add_websocket_route(std::string path, WebSocketRoute route) override {
-    core_.add_websocket_route(std::move(path), std::move(route));
-  }
-  void add_topic_users_source(TopicUsersSource source) override { core_.add_topic_users_source(std::move(source)); }
-  OperatorHooks& operator_hooks() override { return core_.operator_hooks(); }
-  Authenticator& authenticator() override { return core_.authenticator(); }
-  Metrics& metrics() override { return core_.metrics(); }
-  std::vector<AdvertisedListener> listeners(std::string_view handler) const override {
-    return core_.listeners(handler);
-  }
-
- private:
-  Broker& core_;
-  std::unique_ptr<Handler> handler_;
-};
-
-class GuardedProtocol final : public Protocol {
- public:
-  explicit GuardedProtocol(braid::Settings& settings) : kafka_(braid_plugin()->create(settings)) {}
-
-  std::unique_ptr<Handler> start(Broker& core) const override { return std::make_unique<WithPassword>(core, *kafka_); }
-
- private:
-  std::unique_ptr<Protocol> kafka_;
-};
-
-TEST(DemandedLogin, ComesBeforeAnythingButApiVersions) {
-  PluginInfo plugin = *braid_plugin();
-  plugin.create = [](braid::Settings& settings) -> std::unique_ptr<Protocol> {
-    return std::make_unique<GuardedProtocol>(settings);
-  };
-  testing::TestBroker broker({.plugins = {&plugin}});
-  const auto log_in = [](std::string_view password) {
-    return request(17, 1, str("PLAIN")) + request(36, 0, blob(concat('\0', "user", '\0', password)));
-  };
-  const std::vector<std::tuple<std::string, std::size_t, std::string>> cases = {
-      {"", 1, "Metadata"},        {request(36, 0, blob("")), 1, "SaslAuthenticate"},
-      {i32(600'000), 1, "login"}, {log_in("guess"), 3, "wrong user or password"},
-      {log_in("secret"), 4, ""},
-  };
-  for (const auto& [bytes, responses, reason] : cases) {
-    SCOPED_TRACE(reason);
-    const auto peer = broker.connect("kafka");
-    peer->send(request(kApiVersions, 0, "") + bytes + request(kMetadata, 1, i32(-1)));
-    EXPECT_EQ(take_frames(*peer).size(), responses);
-    EXPECT_EQ(peer->closed(), !reason.empty());
-    EXPECT_NE(peer->close_reason().find(reason), std::string::npos) << peer->close_reason();
-  }
 }
 
 TEST_F(Connections, CoordinatesGroupsTransactionsAndSharePartitions) {

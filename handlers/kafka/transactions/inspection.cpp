@@ -107,8 +107,10 @@ void abort_whole(Gathering<WriteTxnMarkersResponse>& answers, const WriteTxnMark
   for (const auto& [status, markers] : accepted) {
     answers.expect();
     session.client().transactions().claim(
-        {status->transactor.name}, status->timeout, [&answers, outs = markers](const Result<Transactor>& claimed) {
+        {status->transactor.name}, status->timeout,
+        [&answers, &session, name = status->transactor.name, outs = markers](const Result<Transactor>& claimed) {
           const Code code = claimed ? Code::none : to_code(claimed.error(), Operation::call_transactor);
+          session.audit("transaction.abort", name, {}, code);
           for (WriteTxnMarkersResponse::Marker* out : outs) set_all(*out, code);
           answers.arrived();
         });

@@ -96,7 +96,7 @@ void serve(Exchange& exchange, AddPartitionsToTxnRequest& request) {
 
 void serve(Exchange& exchange, AddOffsetsToTxnRequest& request) {
   const Session& session = exchange.session();
-  if (!session.client().authorize(Action::consume, {kGroupKind, session.space(), request.group})) {
+  if (!session.authorize_group(Action::consume, request.group)) {
     AddOffsetsToTxnResponse response{.error = Code::group_authorization_failed};
     return exchange.respond(response);
   }

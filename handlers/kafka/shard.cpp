@@ -1,0 +1,13 @@
+#include "kafka/shard.h"
+
+#include <utility>
+
+#include "braid/authenticator.h"
+
+namespace braid::kafka {
+
+std::unique_ptr<Client> Shard::own_client(std::string space) const {
+  return broker.connect({.space = std::move(space)}, nullptr);
+}
+
+}  // namespace braid::kafka
