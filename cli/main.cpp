@@ -1,107 +1,94 @@
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <cstdlib>
 #include <exception>
-#include <iostream>
 
+#include "api.h"
 #include "braid/text.h"
-#include "host/serve.h"
-#include "plugin_report.h"
+#include "completion.h"
+#include "failure.h"
+#include "help.h"
+#include "parser.h"
 #include "sdk/secrets.h"
+#include "terminal.h"
+#include "words.h"
 
+namespace braid::cli {
 namespace {
 
-constexpr int kUsageError = 2;
+using Words = std::vector<std::string>;
 
-struct Arguments {
-  braid::host::SettingSources sources{.shipped_handlers = {"kafka", "amqp", "mqtt", "native", "admin"}};
-  std::string ready_file;
-  bool json = false;
-};
-
-void add_setting_options(CLI::App& command, braid::host::SettingSources& sources) {
-  command.option_defaults()->take_last();
-  command.add_option("--config", sources.config_file, "A TOML file of settings")->type_name("FILE");
-  command.add_option("--set", sources.assignments, "One setting; beats BRAID_* variables and the file. Repeatable")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false)
-      ->take_all();
+std::string help_command(const Selection& selection) {
+  if (selection.subject == nullptr) return "braid --help";
+  return concat("braid ", selection.command != nullptr ? selection.command->name : selection.subject->name, " --help");
 }
 
-void add_serve_command(CLI::App& app, Arguments& arguments) {
-  CLI::App& serve = *app.add_subcommand("serve", "Run the broker until SIGTERM or SIGINT");
-  add_setting_options(serve, arguments.sources);
-  serve.add_option("--data-dir", arguments.sources.data_directory, "Where messages are stored (default: ./data)")
-      ->type_name("DIR");
-  serve.add_option("--ready-file", arguments.ready_file, "Gets the listeners' addresses, as JSON, once all accept")
-      ->type_name("FILE");
-  serve.footer(R"(Examples:
-  braid serve
-  braid serve --data-dir /var/lib/braid --config /etc/braid/braid.toml
-  braid serve --set 'handlers=["kafka","mqtt"]' --set kafka.listen=127.0.0.1:0 --ready-file ready.json
-
-Every setting is listed in docs/configuration.md.)");
-}
-
-void add_plugins_command(CLI::App& app, Arguments& arguments) {
-  CLI::App& plugins = *app.add_subcommand("plugins", "List the plugins that are found, and why any cannot be used");
-  add_setting_options(plugins, arguments.sources);
-  plugins.add_flag("--json", arguments.json, "Print JSON");
-  plugins.footer(R"(Of the settings, only handlers and plugin_dirs count. Every plugin that is found is loaded.
-The exit status is 1 if one that is in handlers is missing or refused.)");
-}
-
-int fail(std::string_view cause, int status) {
-  std::string message = braid::conceal_secrets(cause);
-  std::ranges::replace(message, '\n', ' ');  // A path or an argument may hold one.
-  std::cerr << braid::concat("braid: ", message, '\n');
-  return status;
-}
-
-int serve(const Arguments& arguments) {
-  const braid::Status served = braid::host::serve(arguments.sources, arguments.ready_file);
-  return served ? EXIT_SUCCESS : fail(served.error().message, EXIT_FAILURE);
-}
-
-int list_plugins(const Arguments& arguments) {
-  const braid::Result<braid::host::PluginSurvey> survey = braid::host::survey_plugins(arguments.sources);
-  if (!survey) return fail(survey.error().message, EXIT_FAILURE);
-  std::cout << (arguments.json ? braid::cli::plugins_as_json(*survey) : braid::cli::plugins_as_table(*survey));
-  if (!std::cout.flush()) return fail("cannot write to standard output", EXIT_FAILURE);
-  return braid::cli::all_handlers_load(*survey) ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
-int run(int argc, char** argv) {
-  CLI::App app("Braid: one broker for Kafka, AMQP, MQTT and Pulsar clients", "braid");
-  app.set_version_flag("--version", "braid " BRAID_VERSION);
-  app.require_subcommand(0, 1);
-  Arguments arguments;
-  add_serve_command(app, arguments);
-  add_plugins_command(app, arguments);
+Arguments parse(const Selection& selection, const Parameters& parameters) {
   try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    const std::string command = chosen.empty() ? "braid" : "braid " + chosen.front()->get_name();
-    return fail(braid::concat(error.what(), "; see ", command, " --help"), kUsageError);
+    return parse_arguments(parameters, selection.rest);
+  } catch (const Failure& failure) {
+    const std::string_view cause = failure.what();
+    throw Failure(Exit::usage, concat(cause, cause.ends_with('?') ? " See " : "; see ", help_command(selection)));
   }
-  if (app.got_subcommand("serve")) return serve(arguments);
-  if (app.got_subcommand("plugins")) return list_plugins(arguments);
-  std::cerr << app.help();
-  return kUsageError;
+}
+
+[[noreturn]] void refuse_unknown_command(const Selection& selection) {
+  Words known;
+  if (selection.subject == nullptr) {
+    for (const Subject& subject : all_subjects()) known.emplace_back(subject.name);
+  } else {
+    for (const Command& command : selection.subject->commands) known.emplace_back(verb_of(command));
+  }
+  const std::string guess = did_you_mean(selection.unknown, known);
+  throw Failure(Exit::usage, concat("unknown command ", quote(selection.unknown),
+                                    guess.empty() ? "; see " + help_command(selection) : guess));
+}
+
+void answer_without_command(const Selection& selection) {
+  Parameters parameters = common_options();
+  parameters.push_back({"--version"});
+  // After an unknown option, the unknown word may be its value, and so a secret.
+  Selection before = selection;
+  if (!selection.unknown.empty())
+    before.rest.erase(std::ranges::find(before.rest, selection.unknown), before.rest.end());
+  const Arguments arguments = parse(before, parameters);
+  if (!selection.unknown.empty()) refuse_unknown_command(selection);
+  if (arguments.has("--version")) return say("braid " BRAID_VERSION);
+  if (arguments.has("--help")) return print(help_for(selection));
+  for (const std::string& line : split(help_for(selection), '\n')) note(line);
+  throw Failure(Exit::usage, "");
+}
+
+void run(Words words) {
+  if (words.size() == 2 && words[0] == kCompleteCommand) return print_completions(words[1]);
+  if (!words.empty() && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  const Selection selection = select_command(words);
+  if (selection.command == nullptr) return answer_without_command(selection);
+  const Arguments arguments = parse(selection, parameters_of(*selection.command));
+  if (arguments.has("--help")) return print(help_for(selection));
+  Api api(arguments);
+  selection.command->run(arguments, api);
+  clear_progress();
+}
+
+int fail(std::string_view cause, Exit status) {
+  if (!cause.empty()) note("braid: " + conceal_secrets(cause));
+  return static_cast<int>(status);
 }
 
 }  // namespace
+}  // namespace braid::cli
 
 int main(int argc, char** argv) {
+  namespace cli = braid::cli;
   try {
-    return run(argc, argv);
+    cli::run({argv + 1, argv + argc});
+    return 0;
+  } catch (const cli::Failure& failure) {
+    return cli::fail(failure.what(), failure.status());
   } catch (const std::exception& failure) {
-    return fail(braid::concat("cannot start: ", failure.what(), "; check the process's limits (ulimit -a)"),
-                EXIT_FAILURE);
+    return cli::fail(braid::concat("cannot start: ", failure.what(), "; check the process's limits (ulimit -a)"),
+                     cli::Exit::failed);
   }
 }
