@@ -90,7 +90,8 @@ TEST_F(ServeTest, PrintsItsVersionAndHelp) {
   EXPECT_TRUE(contains(help.output(), "--ready-file FILE"));
   BrokerProcess misspelt(path("misspelt"), {"serve", "--datadir"});
   EXPECT_EQ(misspelt.wait(), 2);
-  EXPECT_TRUE(contains(misspelt.output(), "--datadir; see braid serve --help\n")) << misspelt.output();
+  EXPECT_TRUE(contains(misspelt.output(), "--datadir; did you mean --data-dir? See braid serve --help\n"))
+      << misspelt.output();
 }
 
 TEST_F(ServeTest, AnswersAtTheAddressesInTheReadyFile) {
