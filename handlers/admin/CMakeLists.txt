@@ -9,6 +9,7 @@ braid_handler(admin
 add_subdirectory(access)
 add_subdirectory(dashboard)
 add_subdirectory(monitoring)
+add_subdirectory(own)
 
 braid_test(admin SOURCES tests/schemas_test.cpp tests/tenancy_test.cpp tests/topics_test.cpp
   USES braid::admin braid::testkit)

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "admin/access/routes.h"
-#include "admin/call.h"
-#include "admin/cluster_book.h"
 #include "admin/dashboard/routes.h"
+#include "admin/handler.h"
 #include "admin/monitoring/routes.h"
+#include "admin/own/routes.h"
 #include "admin/routes.h"
 #include "admin/schema_routes.h"
 
@@ -18,30 +18,6 @@ void report_health(const HttpRequest& /*request*/, HttpRespond respond) {
   respond({.content_type = "text/plain", .body = "ok"});
 }
 
-class AdminHandler final : public Handler {
- public:
-  explicit AdminHandler(Broker& broker) : clusters_(broker), api_(broker) {
-    broker.add_http_route("GET", "/admin/v2/brokers/health", report_health);
-    broker.add_http_route("GET", "/health", report_health);
-    add_cluster_routes(api_, clusters_);
-    add_tenancy_routes(api_);
-    add_policy_routes(api_);
-    add_topic_routes(api_);
-    add_subscription_routes(api_);
-    add_message_routes(api_);
-    add_stats_routes(api_);
-    add_schema_routes(api_);
-    add_access_routes(api_);
-    add_monitoring_routes(api_);
-    add_dashboard_routes(api_);
-    add_unsupported_routes(api_);
-  }
-
- private:
-  ClusterBook clusters_;
-  Api api_;
-};
-
 class AdminProtocol final : public Protocol {
  public:
   std::unique_ptr<Handler> start(Broker& broker) const override { return std::make_unique<AdminHandler>(broker); }
@@ -50,6 +26,31 @@ class AdminProtocol final : public Protocol {
 std::unique_ptr<Protocol> create(Settings& /*settings*/) { return std::make_unique<AdminProtocol>(); }
 
 }  // namespace
+
+AdminHandler::AdminHandler(Broker& broker) : clusters_(broker), census_(broker.loop()), api_(broker) {
+  api_.public_route("GET", "/admin/v2/brokers/health", report_health);
+  api_.public_route("GET", "/health", report_health);
+  add_cluster_routes(api_, clusters_);
+  add_tenancy_routes(api_);
+  add_policy_routes(api_);
+  add_topic_routes(api_);
+  add_subscription_routes(api_);
+  add_message_routes(api_);
+  add_stats_routes(api_);
+  add_schema_routes(api_);
+  own::add_broker_routes(api_);
+  own::add_doctor_route(api_, census_);
+  own::add_tenancy_routes(api_);
+  own::add_topic_routes(api_, census_);
+  own::add_subscription_routes(api_, census_);
+  own::add_browsing_route(api_);
+  own::add_message_routes(api_);
+  add_access_routes(api_);
+  add_monitoring_routes(api_);
+  add_dashboard_routes(api_);
+  add_unsupported_routes(api_);
+}
+
 }  // namespace braid::admin
 
 const braid::PluginInfo* braid_plugin() {

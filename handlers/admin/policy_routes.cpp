@@ -1,5 +1,8 @@
+#include <algorithm>
+#include <array>
 #include <limits>
 
+#include "admin/cluster.h"
 #include "admin/policies.h"
 #include "admin/routes.h"
 #include "admin/topics.h"
@@ -86,6 +89,154 @@ struct MessageSize {
   Json json(const TopicPolicy& /*applied*/) const { return bytes; }
 };
 
+// Pulsar throttles only at a rate above 0.
+template <typename Fields>
+struct Rate {
+  Value messages;
+  Value bytes;
+
+  static Rate read(const JsonInput& body) {
+    const auto part = [&body](const std::string& name, std::int64_t most) {
+      const std::optional<JsonInput> given = body.find(name);
+      const std::int64_t number = given ? given->integer(-most, most) : 0;
+      return number > 0 ? number : kNoLimit;
+    };
+    if (body.is_null()) return {};
+    Fields::check(body);
+    return {part(concat(Fields::kName, "Msg"), kMaxInt), part(concat(Fields::kName, "Byte"), kMaxLong)};
+  }
+  static Rate of(const auto& policy) { return {Fields::messages(policy), Fields::bytes(policy)}; }
+  void put(auto& policy) const {
+    Fields::messages(policy) = messages;
+    Fields::bytes(policy) = bytes;
+  }
+  // Braid's own routes can set one half alone.
+  Json json(const TopicPolicy& applied) const {
+    if (!messages && !bytes) return {};
+    const Rate above = of(applied);
+    return Fields::others()
+        .add(concat(Fields::kName, "Msg"), std::min(messages.value_or(above.messages.value_or(kNoLimit)), kMaxInt))
+        .add(concat(Fields::kName, "Byte"), bytes.value_or(above.bytes.value_or(kNoLimit)));
+  }
+};
+
+struct Publishing {
+  static constexpr const char* kName = "publishThrottlingRateIn";
+
+  static auto& messages(auto& policy) { return policy.publish_records_per_second; }
+  static auto& bytes(auto& policy) { return policy.publish_bytes_per_second; }
+  static void check(const JsonInput& body) { body.only({"publishThrottlingRateInMsg", "publishThrottlingRateInByte"}); }
+  static Json others() { return Json::object(); }
+};
+
+struct Dispatching {
+  static constexpr const char* kName = "dispatchThrottlingRateIn";
+
+  static auto& messages(auto& policy) { return policy.dispatch_records_per_second; }
+  static auto& bytes(auto& policy) { return policy.dispatch_bytes_per_second; }
+  static void check(const JsonInput& body) {
+    body.only(
+        {"dispatchThrottlingRateInMsg", "dispatchThrottlingRateInByte", "relativeToPublishRate", "ratePeriodInSecond"});
+    const std::optional<JsonInput> period = body.find("ratePeriodInSecond");
+    if (body.flag("relativeToPublishRate") || (period && period->integer(0, kMaxInt) > 1)) {
+      fail(HttpStatus::not_implemented, "unsupported: a rate that is relative to the publish rate, or not per second");
+    }
+  }
+  static Json others() { return Json::object({{"relativeToPublishRate", false}, {"ratePeriodInSecond", 1}}); }
+};
+
+using PublishRate = Rate<Publishing>;
+using DispatchRate = Rate<Dispatching>;
+
+// In the order of BacklogAction.
+constexpr std::array<std::string_view, 3> kBacklogActions{"producer_request_hold", "producer_exception",
+                                                          "consumer_backlog_eviction"};
+
+// Pulsar has two types, each with one limit.
+struct BacklogQuota {
+  bool by_age = false;
+  Value limit;
+  Value action;
+
+  static BacklogQuota of_type(const std::string& type) {
+    if (type == "destination_storage" || type == "message_age") return {type == "message_age"};
+    fail(HttpStatus::bad_request, "a backlog quota's type is destination_storage or message_age, not ", quote(type));
+  }
+  BacklogQuota with(const JsonInput& body) const {
+    if (body.is_null()) return *this;
+    const char* size_name = body.find("limit") && !body.find("limitSize") ? "limit" : "limitSize";
+    const std::int64_t number = by_age ? body.at("limitTime").integer(-kMaxInt, kMaxInt) * kSecond
+                                       : body.at(size_name).integer(-kMaxLong, kMaxLong);
+    if (number == 0) fail(HttpStatus::precondition_failed, "a backlog quota must be above zero, or -1 for no limit");
+    const std::string name = body.at("policy").text();
+    const auto* found = std::find(kBacklogActions.begin(), kBacklogActions.end(), name);
+    if (found == kBacklogActions.end()) {
+      fail(HttpStatus::bad_request, "a backlog quota's policy is ", kBacklogActions[0], ", ", kBacklogActions[1],
+           " or ", kBacklogActions[2], ", not ", quote(name));
+    }
+    return {by_age, std::max(number, kNoLimit), found - kBacklogActions.begin()};
+  }
+  void put(auto& policy) const {
+    (by_age ? policy.backlog_ms : policy.backlog_bytes) = limit;
+    (by_age ? policy.backlog_ms_action : policy.backlog_bytes_action) = action;
+  }
+  Json json() const {
+    if (!limit) return {};
+    return Json::object({{"limitSize", by_age ? kNoLimit : *limit},
+                         {"limitTime", by_age ? in_units(*limit, kSecond, kMaxInt) : kNoLimit},
+                         {"policy", kBacklogActions.at(static_cast<std::size_t>(action.value_or(0)))}});
+  }
+};
+
+struct BacklogQuotas {
+  BacklogQuota by_size;
+  BacklogQuota by_age;
+
+  static BacklogQuotas of(const auto& policy) {
+    return {{false, policy.backlog_bytes, policy.backlog_bytes_action},
+            {true, policy.backlog_ms, policy.backlog_ms_action}};
+  }
+  Json json(const TopicPolicy& /*applied*/) const {
+    return Json::object({{"destination_storage", by_size.json()}, {"message_age", by_age.json()}});
+  }
+};
+
+struct AutoCreation {
+  Value on;
+
+  static AutoCreation read(const JsonInput& body) {
+    if (body.is_null()) return {};
+    if (!body.at("allowAutoTopicCreation").boolean()) return {0};
+    const std::optional<JsonInput> given = body.find("topicType");
+    const std::string type = given ? given->text() : "non-partitioned";
+    if (type == "partitioned") fail(HttpStatus::not_implemented, "unsupported: first use makes no partitioned topics");
+    if (type != "non-partitioned") fail(HttpStatus::precondition_failed, quote(type), " is no topicType");
+    return {1};
+  }
+  static AutoCreation of(const NamespacePolicy& policy) { return {policy.auto_create_topics}; }
+  void put(NamespacePolicy& policy) const { policy.auto_create_topics = on; }
+  Json json(const TopicPolicy& /*applied*/) const {
+    return on ? Json::object({{"allowAutoTopicCreation", *on != 0}, {"topicType", "non-partitioned"}}) : Json();
+  }
+};
+
+// To Pulsar, 0 is no limit.
+struct MaxTopics {
+  Value count;
+
+  static MaxTopics read(const JsonInput& body) { return {body.is_null() ? Value() : body.integer(0, kMaxInt)}; }
+  static MaxTopics of(const NamespacePolicy& policy) { return {policy.max_topics}; }
+  void put(NamespacePolicy& policy) const { policy.max_topics = count == 0 ? Value() : count; }
+  Json json(const TopicPolicy& /*applied*/) const { return std::clamp<std::int64_t>(count.value_or(0), 0, kMaxInt); }
+};
+
+// A namespace's Policies hold a rate for each cluster.
+template <typename Policy>
+void read_for_cluster(const JsonInput& body, const std::string& name, NamespacePolicy& policy) {
+  const std::optional<JsonInput> rates = body.find(name);
+  if (const auto rate = rates ? rates->find(std::string(kCluster)) : std::nullopt) Policy::read(*rate).put(policy);
+}
+
 template <typename Policy>
 Policy wanted_by(const Call& call) {
   if (call.request().method == "DELETE") return {};
@@ -93,6 +244,12 @@ Policy wanted_by(const Call& call) {
     if (const Value seconds = call.query_number("messageTTL", 0, kMaxInt)) return {*seconds * kSecond};
   }
   return Policy::read(call.body());
+}
+
+template <>
+BacklogQuota wanted_by<BacklogQuota>(const Call& call) {
+  const BacklogQuota unset = BacklogQuota::of_type(call.query("backlogQuotaType").value_or("destination_storage"));
+  return call.request().method == "DELETE" ? unset : unset.with(call.body());
 }
 
 template <typename Policy>
@@ -146,6 +303,13 @@ NamespacePolicy read_policies(const JsonInput& body) {
   if (const auto given = body.find("retention_policies")) Retention::read(*given).put(policy);
   if (const auto given = body.find("message_ttl_in_seconds")) Ttl::read(*given).put(policy);
   if (const auto given = body.find("deduplicationEnabled")) Deduplication::read(*given).put(policy);
+  if (const auto given = body.find("autoTopicCreationOverride")) AutoCreation::read(*given).put(policy);
+  if (const auto given = body.find("max_topics_per_namespace")) MaxTopics::read(*given).put(policy);
+  read_for_cluster<PublishRate>(body, "publishMaxMessageRate", policy);
+  read_for_cluster<DispatchRate>(body, "topicDispatchRate", policy);
+  if (const auto quotas = body.find("backlog_quota_map")) {
+    for (const std::string& type : quotas->names()) BacklogQuota::of_type(type).with(quotas->at(type)).put(policy);
+  }
   return policy;
 }
 
@@ -154,13 +318,34 @@ void add_policies(const Call& call, const NamespacePolicy& policy, Json& object)
   object.add("retention_policies", Retention::of(policy).json(defaults));
   object.add("message_ttl_in_seconds", Ttl::of(policy).json(defaults));
   object.add("deduplicationEnabled", Deduplication::of(policy).json(defaults));
+  object.add("autoTopicCreationOverride", AutoCreation::of(policy).json(defaults));
+  if (policy.max_topics) object.add("max_topics_per_namespace", MaxTopics::of(policy).json(defaults));
+  object.add("publishMaxMessageRate", Json::object({{kCluster, PublishRate::of(policy).json(defaults)}}));
+  object.add("topicDispatchRate", Json::object({{kCluster, DispatchRate::of(policy).json(defaults)}}));
+  object.add("backlog_quota_map", BacklogQuotas::of(policy).json(defaults));
+}
+
+void create_namespace_with(Call& call, const NamespacePolicy& policy) {
+  // Asked first, so that a refusal leaves no namespace without its quotas.
+  const NamespacePolicy without_quotas{policy.retention_ms, policy.retention_bytes, policy.message_ttl_ms,
+                                       policy.deduplication, policy.auto_create_topics};
+  if (policy != without_quotas && !call.client().authorize(Action::admin, kWholeBroker)) {
+    fail(HttpStatus::forbidden, "only a superuser may set quotas");
+  }
+  const std::string space = concat(call.parameter("tenant"), '/', call.parameter("namespace"));
+  call.client().create_namespace(space, call.then([&call, space, policy] {
+    if (policy == NamespacePolicy{}) return call.finish();
+    call.client().tenancy().edit_namespace_policy(
+        space, [policy](NamespacePolicy& stored) { stored = policy; }, call.then_finish());
+  }));
 }
 
 TopicPolicy applied_policy(const Call& call, const Topic& topic) {
   const TopicDefaults defaults = call.broker().topic_defaults();
   TopicPolicy policy = call.client().tenancy().policy_in_force(topic);
   if (!policy.retention_ms) {
-    policy.retention_ms = topic.keeps_history ? defaults.policy.retention_ms : defaults.replay_window.count();
+    const std::int64_t replay_ms = topic.name.private_to.empty() ? defaults.replay_window.count() : 0;
+    policy.retention_ms = topic.keeps_history ? defaults.policy.retention_ms : replay_ms;
   }
   if (!policy.message_ttl_ms) policy.message_ttl_ms = 0;
   return policy;
@@ -170,10 +355,23 @@ void add_policy_routes(Api& api) {
   add_for_namespaces<Retention>(api, "/retention");
   add_for_namespaces<Ttl>(api, "/messageTTL");
   add_for_namespaces<Deduplication>(api, "/deduplication");
+  add_for_namespaces<PublishRate>(api, "/publishRate");
+  add_for_namespaces<DispatchRate>(api, "/dispatchRate");
+  add_for_namespaces<AutoCreation>(api, "/autoTopicCreation");
+  add_for_namespaces<MaxTopics>(api, "/maxTopicsPerNamespace");
   add_for_topics<Retention>(api, "/retention");
   add_for_topics<Ttl>(api, "/messageTTL");
   add_for_topics<Deduplication>(api, "/deduplicationEnabled");
   add_for_topics<MessageSize>(api, "/maxMessageSize");
+  add_for_topics<PublishRate>(api, "/publishRate");
+  add_for_topics<DispatchRate>(api, "/dispatchRate");
+
+  api.namespace_route("GET", "/backlogQuotaMap", get_of_namespace<BacklogQuotas>);
+  api.topic_route("GET", "/backlogQuotaMap", get_of_topic<BacklogQuotas>);
+  for (const char* method : {"POST", "DELETE"}) {
+    api.namespace_route(method, "/backlogQuota", set_of_namespace<BacklogQuota>);
+    api.topic_route(method, "/backlogQuota", set_of_topic<BacklogQuota>);
+  }
 }
 
 }  // namespace braid::admin

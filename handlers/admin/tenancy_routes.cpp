@@ -57,13 +57,7 @@ void describe_namespace(Call& call) {
 
 void create_namespace(Call& call) {
   require(call.client().tenancy().find_tenant(call.parameter("tenant")));
-  const NamespacePolicy wanted = read_policies(call.body());
-  const std::string space = concat(call.parameter("tenant"), '/', call.parameter("namespace"));
-  call.client().create_namespace(space, call.then([&call, space, wanted] {
-    if (wanted == NamespacePolicy{}) return call.finish();
-    call.client().tenancy().edit_namespace_policy(
-        space, [wanted](NamespacePolicy& policy) { policy = wanted; }, call.then_finish());
-  }));
+  create_namespace_with(call, read_policies(call.body()));
 }
 
 void delete_namespace(Call& call) {

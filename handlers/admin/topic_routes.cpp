@@ -4,7 +4,6 @@
 #include "admin/policies.h"
 #include "admin/routes.h"
 #include "admin/topics.h"
-#include "braid/schemas.h"
 
 namespace braid::admin {
 namespace {
@@ -122,7 +121,7 @@ void describe_partitions(Call& call) {
   const TopicName name = call.topic_name();
   const Result<PulsarTopic> found = find_pulsar_topic(call.client(), name);
   const bool will_be_made = found.is(Errc::not_found) && call.flag("checkAllowAutoCreation") &&
-                            call.broker().topic_defaults().made_by_use && !names_a_partition(name);
+                            call.client().tenancy().makes_topics_by_use(name.space) && !names_a_partition(name);
   if (!will_be_made) require(found);
   const bool partitioned = found && found->topic->partitioned && !found->partition;
   Json metadata = Json::object({{"partitions", partitioned ? found->topic->partitions : 0}, {"deleted", false}});
@@ -132,55 +131,6 @@ void describe_partitions(Call& call) {
   call.answer(metadata);
 }
 
-// One that others refer to, or that is read-only, stays.
-void remove_schemas(Call& call, const TopicName& topic) {
-  const auto settled = [](const auto& removed) {
-    const bool stays = removed.is(Errc::busy) || removed.is(Errc::fenced) || removed.is(Errc::out_of_sequence);
-    if (!stays && !removed.is(Errc::not_found)) require(removed);
-  };
-  using Numbers = std::vector<std::int32_t>;
-  const auto remove = [&call, topic, settled](std::size_t number, Done<> done) {
-    const SchemaSubject subject{topic.space, concat(topic.local, number == 0 ? "-value" : "-key")};
-    const Result<std::vector<SchemaVersionPtr>> versions = call.client().schemas().versions(subject, Deleted::shown);
-    if (!versions || versions->empty()) return done({});
-    auto purge = [&call, subject, settled, done = std::move(done)](const Result<Numbers>& hidden) mutable {
-      settled(hidden);
-      call.client().schemas().remove(
-          subject, std::nullopt, SchemaRemoval::permanent,
-          call.on_result<Numbers>([settled, done = std::move(done)](const Result<Numbers>& purged) {
-            settled(purged);
-            done({});
-          }));
-    };
-    call.client().schemas().remove(subject, std::nullopt, SchemaRemoval::soft,
-                                   call.on_result<Numbers>(std::move(purge)));
-  };
-  // Topics of both schemes share the subjects of their name.
-  TopicName twin{topic.space, topic.local, is_non_persistent(topic) ? "" : std::string(kNonPersistentOwner)};
-  call.each(call.client().find_topic(twin) ? 0 : 2, remove, [&call] { call.finish(); });
-}
-
-void remove(Call& call, const TopicPtr& topic) {
-  const auto go_ahead = [&call, topic] {
-    call.client().delete_topic(topic, TopicRemoval::always,
-                               call.then([&call, topic] { remove_schemas(call, topic->name); }));
-  };
-  if (call.flag("force")) return go_ahead();
-  survey(call, {topic}, [go_ahead](const Survey& found) {
-    const auto refuse = [&found](const auto&... user) {
-      fail(HttpStatus::precondition_failed, "topic ", quote(pulsar_name(found.topic->name)), " is in use by ", user...,
-           "; close its clients, or use force");
-    };
-    if (!found.writers.empty()) refuse("the producer ", quote(found.writers.front().name));
-    for (const auto& [index, partition] : found.partitions) {
-      for (const SubscriptionReport& subscription : partition.subscriptions) {
-        if (!subscription.consumers.empty()) refuse("a consumer of ", quote(subscription.name));
-      }
-    }
-    go_ahead();
-  });
-}
-
 void delete_topic(Call& call) {
   const PulsarTopic named = call.topic();
   if (named.partition) fail(HttpStatus::not_allowed, "a partition goes only with its whole topic");
@@ -188,7 +138,7 @@ void delete_topic(Call& call) {
     fail(HttpStatus::conflict, "topic ", quote(pulsar_name(named.topic->name)),
          " is partitioned; delete it as such, with /partitions after its name");
   }
-  remove(call, named.topic);
+  remove_topic(call, named.topic, HttpStatus::precondition_failed);
 }
 
 void set_properties(Call& call) {
@@ -263,8 +213,9 @@ void add_topic_routes(Api& api) {
   api.topic_route("GET", "/partitions", describe_partitions);
   api.topic_route("PUT", "/partitions", create_partitioned);
   api.topic_route("POST", "/partitions", grow);
-  api.topic_route("DELETE", "/partitions",
-                  [](Call& call) { remove(call, partitioned_topic(call, HttpStatus::conflict)); });
+  api.topic_route("DELETE", "/partitions", [](Call& call) {
+    remove_topic(call, partitioned_topic(call, HttpStatus::conflict), HttpStatus::precondition_failed);
+  });
   api.topic_route("POST", "/createMissedPartitions", create_missed_partitions);
   api.topic_route("GET", "/properties", [](Call& call) { call.answer(shown_properties(*call.topic().topic)); });
   api.topic_route("PUT", "/properties", set_properties);

@@ -4,6 +4,8 @@
 #include <memory>
 #include <set>
 
+#include "braid/schemas.h"
+
 namespace braid::admin {
 namespace {
 
@@ -18,20 +20,6 @@ void count_rows(const SubscriptionReport& subscription, std::size_t& rows) {
        " subscriptions and consumers together; ask about one partition, or delete the topic by force");
 }
 
-// Where a group has stored no position there is no telling its lag.
-SubscriptionReport as_subscription(const TopicGroup& group, PartitionIndex index, const PartitionReport& partition) {
-  const PartitionStatus& status = partition.status;
-  const auto position = group.positions.find(index);
-  const Offset next =
-      position == group.positions.end() ? status.end : std::clamp(position->second, status.start, status.end);
-  SubscriptionReport report{
-      .name = group.name, .backlog = status.end - next, .first_unacknowledged = next, .consumers = group.members};
-  for (const LedgerReport& ledger : partition.ledgers) {
-    report.backlog_bytes += ledger.bytes_of(ledger.offsets.end - std::max(next, ledger.offsets.begin));
-  }
-  return report;
-}
-
 // A reader goes by the name that its client gave it, unless a durable subscription has that.
 void strip_prefixes(std::vector<SubscriptionReport>& subscriptions) {
   std::set<std::string> taken;
@@ -41,6 +29,35 @@ void strip_prefixes(std::vector<SubscriptionReport>& subscriptions) {
     std::string given = subscription.name.substr(kNonDurablePrefix.size());
     if (!taken.contains(given)) subscription.name = std::move(given);
   }
+}
+
+// One that others refer to, or that is read-only, stays.
+void remove_schemas(Call& call, const TopicName& topic) {
+  const auto settled = [](const auto& removed) {
+    const bool stays = removed.is(Errc::busy) || removed.is(Errc::fenced) || removed.is(Errc::out_of_sequence);
+    if (!stays && !removed.is(Errc::not_found)) require(removed);
+  };
+  using Numbers = std::vector<std::int32_t>;
+  const auto remove = [&call, topic, settled](std::size_t number, Done<> done) {
+    const SchemaSubject subject{topic.space, concat(topic.local, number == 0 ? "-value" : "-key")};
+    const Result<std::vector<SchemaVersionPtr>> versions = call.client().schemas().versions(subject, Deleted::shown);
+    if (!versions || versions->empty()) return done({});
+    auto purge = [&call, subject, settled, done = std::move(done)](const Result<Numbers>& hidden) mutable {
+      settled(hidden);
+      call.client().schemas().remove(
+          subject, std::nullopt, SchemaRemoval::permanent,
+          call.on_result<Numbers>([settled, done = std::move(done)](const Result<Numbers>& purged) {
+            settled(purged);
+            done({});
+          }));
+    };
+    call.client().schemas().remove(subject, std::nullopt, SchemaRemoval::soft,
+                                   call.on_result<Numbers>(std::move(purge)));
+  };
+  // Topics of both schemes share the subjects of their name.
+  TopicName twin{topic.space, topic.local, is_non_persistent(topic) ? "" : std::string(kNonPersistentOwner)};
+  const bool has_schemas = topic.private_to.empty() || is_non_persistent(topic);
+  call.each(has_schemas && !call.client().find_topic(twin) ? 2 : 0, remove, [&call] { call.finish(); });
 }
 
 }  // namespace
@@ -95,6 +112,18 @@ void for_places(Call& call, std::vector<Place> places, Callback<void(const Place
       std::move(next));
 }
 
+SubscriptionReport backlog_of_group(const TopicGroup& group, PartitionIndex index, const PartitionReport& partition) {
+  const PartitionStatus& status = partition.status;
+  const auto position = group.positions.find(index);
+  const Offset next =
+      position == group.positions.end() ? status.end : std::clamp(position->second, status.start, status.end);
+  SubscriptionReport report{.name = group.name, .backlog = status.end - next, .first_unacknowledged = next};
+  for (const LedgerReport& ledger : partition.ledgers) {
+    report.backlog_bytes += ledger.bytes_of(ledger.offsets.end - std::max(next, ledger.offsets.begin));
+  }
+  return report;
+}
+
 void survey(Call& call, const PulsarTopic& named, Callback<void(const Survey&)> next) {
   struct Progress {
     Survey found;
@@ -112,7 +141,8 @@ void survey(Call& call, const PulsarTopic& named, Callback<void(const Survey&)> 
       auto add = [progress, index = place.index, done = std::move(done)](PartitionReport report) {
         strip_prefixes(report.subscriptions);
         for (const TopicGroup& group : progress->groups) {
-          report.subscriptions.push_back(as_subscription(group, index, report));
+          report.subscriptions.push_back(backlog_of_group(group, index, report));
+          report.subscriptions.back().consumers = group.members;
         }
         for (const SubscriptionReport& subscription : report.subscriptions) count_rows(subscription, progress->rows);
         progress->found.partitions[index] = std::move(report);
@@ -123,6 +153,37 @@ void survey(Call& call, const PulsarTopic& named, Callback<void(const Survey&)> 
     for_places(call, places_of(named), ask, [progress, next = std::move(next)] { next(progress->found); });
   };
   call.client().operations().users_of(named.topic, call.then<TopicUsers>(std::move(on_users)));
+}
+
+TopicSpec new_topic_spec(const TopicName& name) {
+  if (!name.private_to.empty() && !is_non_persistent(name)) {
+    fail(HttpStatus::not_allowed, "only ", quote(name.private_to), " itself can make a topic that is private to it");
+  }
+  if (names_a_partition(name)) {
+    fail(HttpStatus::precondition_failed, quote(name.local), " is the name of a partition to Pulsar's clients");
+  }
+  return pulsar_topic_spec(name);
+}
+
+void remove_topic(Call& call, const TopicPtr& topic, HttpStatus in_use) {
+  const auto go_ahead = [&call, topic] {
+    call.client().delete_topic(topic, TopicRemoval::always,
+                               call.then([&call, topic] { remove_schemas(call, topic->name); }));
+  };
+  if (call.flag("force")) return go_ahead();
+  survey(call, {topic}, [go_ahead, in_use](const Survey& found) {
+    const auto refuse = [&found, in_use](const auto&... user) {
+      fail(in_use, "topic ", quote(pulsar_name(found.topic->name)), " is in use by ", user...,
+           "; close its clients, or use force");
+    };
+    if (!found.writers.empty()) refuse("the producer ", quote(found.writers.front().name));
+    for (const auto& [index, partition] : found.partitions) {
+      for (const SubscriptionReport& subscription : partition.subscriptions) {
+        if (!subscription.consumers.empty()) refuse("a consumer of ", quote(subscription.name));
+      }
+    }
+    go_ahead();
+  });
 }
 
 }  // namespace braid::admin

@@ -40,5 +40,12 @@ struct Survey {
 };
 
 void survey(Call& call, const PulsarTopic& named, Callback<void(const Survey&)> next);
+// Without its members. Where it has stored no position there is no telling its lag, which is 0 then.
+SubscriptionReport backlog_of_group(const TopicGroup& group, PartitionIndex index, const PartitionReport& partition);
+
+// Fails for a name that an operator cannot give a topic.
+TopicSpec new_topic_spec(const TopicName& name);
+// With its schemas, and answers. One that is in use fails with `in_use`, unless the query has force.
+void remove_topic(Call& call, const TopicPtr& topic, HttpStatus in_use);
 
 }  // namespace braid::admin

@@ -159,7 +159,7 @@ TEST_F(Admin, BadInputIsRefusedWithItsCause) {
            {"PUT", kOrders + "2-partition-0", "", 412, "partition"},
            {"PUT", kOrders + "/properties", R"({"kafka.retention.ms":"1"})", 412, "reserved"},
            {"GET", "persistent/public/none/orders/stats", "", 404, "public/none"},
-           {"POST", "namespaces/public/default/backlogQuota", "{}", 501, "unsupported"},
+           {"POST", "namespaces/public/default/subscribeRate", "{}", 501, "unsupported"},
            {"POST", kOrders + "/permissions/bob", R"(["consume"])", 501, "unsupported"},
            {"PUT", "clusters/standalone", "{}", 409, "exists"},
            {"DELETE", "clusters/standalone", "", 412, "own cluster"}}) {
