@@ -1,79 +1,88 @@
 #include "access/realm.h"
 
-#include "braid/users.h"
+#include "access/editor.h"
+#include "access/logins.h"
+#include "access/users_handle.h"
 
 namespace braid::access {
-
-struct Options {};
-
 namespace {
 
-template <typename T>
-void refuse(Loop& loop, Done<T> done) {
-  loop.post([done = std::move(done)] { done(Error{Errc::unsupported, "this broker has no users"}); });
-}
-
-class NoUsers final : public Users, public Authenticator, public ScramExchange {
+class HandlerAuthenticator final : public Authenticator {
  public:
-  explicit NoUsers(Loop& loop) : loop_(loop) {}
+  HandlerAuthenticator(const Directory& directory, Logins& logins, std::string handler, std::string default_space)
+      : directory_(directory),
+        logins_(logins),
+        handler_(std::move(handler)),
+        default_space_(std::move(default_space)) {}
 
-  std::vector<User> list_users() const override { return {}; }
-  Result<User> find_user(std::string_view /*name*/) const override { return Error{Errc::not_found, "no such user"}; }
-  void change_users(std::vector<UserChange> /*changes*/, Done<> done) override { refuse(loop_, std::move(done)); }
-  void delete_user(std::string /*name*/, Done<> done) override { refuse(loop_, std::move(done)); }
-  std::vector<Grant> list_grants() const override { return {}; }
-  void change_grants(GrantChange /*change*/, Done<std::vector<Grant>> done) override { refuse(loop_, std::move(done)); }
-  void issue_token(std::string /*user*/, Duration /*life*/, Done<IssuedToken> done) override {
-    refuse(loop_, std::move(done));
+  bool secured() const override { return directory_.secured(); }
+
+  std::unique_ptr<ScramExchange> start_scram(ScramHash hash, std::string host) override {
+    return logins_.start_scram(hash, {handler_, default_space_, std::move(host)});
   }
-  bool secured() const override { return false; }
-  std::unique_ptr<ScramExchange> start_scram(ScramHash /*hash*/, std::string /*host*/) override {
-    return std::make_unique<NoUsers>(loop_);
-  }
-  void step(std::string_view /*message*/, Done<ScramStep> done) override { refuse(loop_, std::move(done)); }
 
  private:
-  Loop& loop_;
+  const Directory& directory_;
+  Logins& logins_;
+  const std::string handler_;
+  const std::string default_space_;
 };
 
-class OpenRealm final : public Realm, public Authorizer {
+class ShardRealm final : public Realm {
  public:
-  explicit OpenRealm(Loop& loop) : loop_(loop) {}
+  ShardRealm(Surroundings& surroundings, std::shared_ptr<const Options> options)
+      : surroundings_(surroundings), options_(std::move(options)) {}
 
-  bool allows(const Identity& /*identity*/, Action /*action*/, const Resource& /*resource*/) const override {
-    return true;
+  void open_tables() override {
+    RoutingTable& table =
+        surroundings_.open_table(std::string(kTableName), [this](std::span<const RoutingChange> changes) {
+          // Nobody is connected while the stored rows are read.
+          if (directory_.apply(changes) && logins_) surroundings_.on_rights_changed();
+        });
+    logins_ = std::make_unique<Logins>(*options_, directory_, surroundings_, hasher_, table);
+    editor_ = std::make_unique<Editor>(*options_, directory_, rights_, surroundings_.loop(), hasher_, table);
   }
-  bool restricts_subjects(const Identity& /*identity*/) const override { return false; }
 
-  void open_tables() override {}
-  const Authorizer& authorizer() const override { return *this; }
-  void authenticate(Credentials credentials, const std::string& /*handler*/, const std::string& default_space,
+  const Authorizer& authorizer() const override { return rights_; }
+
+  bool writes_any_subject(const Identity& identity, std::string_view space, std::string_view topic) const override {
+    return rights_.writes_any_subject(identity, space, topic);
+  }
+
+  void authenticate(Credentials credentials, const std::string& handler, const std::string& default_space,
                     Done<Identity> done) override {
-    loop_.post([identity = Identity{.user = credentials.user, .space = default_space, .host = credentials.host},
-                done = std::move(done)] { done(identity); });
+    Entrance entrance{handler, default_space, credentials.host};
+    logins_->authenticate(std::move(credentials), std::move(entrance), std::move(done));
   }
-  std::unique_ptr<Authenticator> authenticator(std::string /*handler*/, std::string /*default_space*/) override {
-    return std::make_unique<NoUsers>(loop_);
+
+  std::unique_ptr<Authenticator> authenticator(std::string handler, std::string default_space) override {
+    return std::make_unique<HandlerAuthenticator>(directory_, *logins_, std::move(handler), std::move(default_space));
   }
-  bool secured() const override { return false; }
-  bool recognises(const Identity& /*identity*/) const override { return true; }
-  std::unique_ptr<Users> users(std::string /*handler*/, Identity /*identity*/) override {
-    return std::make_unique<NoUsers>(loop_);
+
+  bool secured() const override { return directory_.secured(); }
+  bool recognises(const Identity& identity) const override { return rights_.recognises(identity); }
+
+  std::unique_ptr<Users> users(std::string handler, Identity identity) override {
+    return make_users(directory_, rights_, *editor_, {std::move(handler), std::move(identity)});
   }
-  void forget(const std::string& /*space*/, Done<> done) override {
-    loop_.post([done = std::move(done)] { done({}); });
-  }
+
+  void forget(const std::string& space, Done<> done) override { editor_->forget(space, std::move(done)); }
 
  private:
-  Loop& loop_;
+  Surroundings& surroundings_;
+  const std::shared_ptr<const Options> options_;
+  Directory directory_{*options_};
+  Rights rights_{*options_, directory_, surroundings_};
+  Hasher hasher_{surroundings_.loop(), options_->hash_on_shards};
+  // These two need the table.
+  std::unique_ptr<Logins> logins_;
+  std::unique_ptr<Editor> editor_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Options> read_options(Settings& /*settings*/) { return std::make_shared<Options>(); }
-
-std::unique_ptr<Realm> Realm::create(Surroundings& surroundings, std::shared_ptr<const Options> /*options*/) {
-  return std::make_unique<OpenRealm>(surroundings.loop());
+std::unique_ptr<Realm> Realm::create(Surroundings& surroundings, std::shared_ptr<const Options> options) {
+  return std::make_unique<ShardRealm>(surroundings, std::move(options));
 }
 
 }  // namespace braid::access

@@ -53,6 +53,8 @@ class Realm {
   virtual void open_tables() = 0;
 
   virtual const Authorizer& authorizer() const = 0;
+  // True promises that each subject may be written to that topic, which spares decoding a batch to ask.
+  virtual bool writes_any_subject(const Identity& identity, std::string_view space, std::string_view topic) const = 0;
   // These two are for one handler, with its default namespace.
   virtual void authenticate(Credentials credentials, const std::string& handler, const std::string& default_space,
                             Done<Identity> done) = 0;

@@ -26,6 +26,11 @@ const Authorizer& Gatekeeper::authorizer() const {
   return shard_.commons.authorizer != nullptr ? *shard_.commons.authorizer : realm_->authorizer();
 }
 
+bool Gatekeeper::checks_subjects(const Identity& identity, const TopicName& topic) const {
+  if (shard_.commons.authorizer != nullptr) return shard_.commons.authorizer->restricts_subjects(identity);
+  return !realm_->writes_any_subject(identity, topic.space, topic.local);
+}
+
 void Gatekeeper::on_rights_changed() {
   ++version_;
   if (!sweeping_) sweeping_ = shard_.loop.make_timer([this] { sweep(); });

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "access/realm.h"
+#include "braid/topic.h"
 
 namespace braid::broker {
 
@@ -16,6 +17,8 @@ class Gatekeeper final : private access::Surroundings {
 
   access::Realm& realm() const { return *realm_; }
   const Authorizer& authorizer() const;
+  // Whether each record that the user writes to the topic must be asked about.
+  bool checks_subjects(const Identity& identity, const TopicName& topic) const;
   // Rises with every change.
   std::uint64_t version() const { return version_; }
   void on_rights_changed() override;

@@ -1,5 +1,6 @@
 #include "braid/pulsar_format.h"
 #include "braid/text.h"
+#include "broker/gatekeeper.h"
 #include "broker/handles.h"
 #include "broker/partition.h"
 #include "broker/topic_directory.h"
@@ -141,7 +142,7 @@ class ProducerHandle final : public Producer {
       return Error{Errc::invalid_argument, "tokens need a batch from BatchBuilder, and one place for each record"};
     }
     if (Status fits = check_size(batch); !fits) return fits;
-    if (!core_->restricts_subjects()) return {};
+    if (!core_->shard().gatekeeper->checks_subjects(core_->identity(), topic_->name)) return {};
     const Result<RecordsPtr> records = decode(std::make_shared<const Entry>(Entry{batch}));
     if (!records) return records.error();
     for (const Record& record : (*records)->all()) {

@@ -6,6 +6,7 @@
 #include "braid/hash.h"
 #include "braid/subject.h"
 #include "braid/text.h"
+#include "broker/gatekeeper.h"
 #include "broker/handles.h"
 #include "broker/namespaces.h"
 #include "broker/partition.h"
@@ -231,7 +232,7 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
   void look_up(const TopicPtr& topic) {
     current_ = core_->shard().topics->find(topic->id);
     if (!current_) current_ = topic;
-    restricted_ = core_->restricts_subjects();
+    restricted_ = core_->shard().gatekeeper->checks_subjects(core_->identity(), current_->name);
     allowance_ = core_->shard().rates->allowance(*current_, Direction::publish);
   }
 

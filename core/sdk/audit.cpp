@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "braid/text.h"
+#include "braid/users.h"
 #include "log_lines.h"
 #include "log_output.h"
 #include "secrets.h"
@@ -119,7 +120,9 @@ AuditLog& audit_log() {
 
 }  // namespace
 
-void write_audit(const AuditEvent& event, const Status& outcome) { audit_log().write(format_event(event, outcome)); }
+void write_audit(const AuditEvent& event, const Status& outcome) {
+  if (event.identity.user != kInternalUser) audit_log().write(format_event(event, outcome));
+}
 
 Status open_audit_log(const AuditOutput& output) { return audit_log().open(output); }
 

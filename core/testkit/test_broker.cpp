@@ -5,6 +5,7 @@
 #include "braid/formats.h"
 #include "braid/testing.h"
 #include "braid/text.h"
+#include "braid/users.h"
 #include "broker/node.h"
 #include "host/configuration.h"
 #include "sim/simulation.h"
@@ -127,6 +128,7 @@ struct TestBroker::State {
 
   void start(TestBroker& broker) {
     host::Configuration configuration;
+    static_cast<void>(required(configuration.set("testing.hash_on_shards", "true")));
     for (const auto& [key, value] : options.settings) static_cast<void>(required(configuration.set(key, value)));
     broker::Options broker_options =
         broker::read_options(configuration.section(""), configuration.tables(broker::kSubjectRulesKey));
@@ -188,7 +190,8 @@ std::unique_ptr<Peer> TestBroker::connect_websocket(HttpRequest request) {
 }
 
 std::unique_ptr<Client> TestBroker::client(std::size_t shard) {
-  return state_->brokers.at(shard)->connect({std::string(kTestHandler), std::string(kDefaultNamespace)}, nullptr);
+  const std::string_view user = state_->node->secured(shard) ? kInternalUser : kTestHandler;
+  return state_->brokers.at(shard)->connect({std::string(user), std::string(kDefaultNamespace)}, nullptr);
 }
 
 HttpResponse TestBroker::http(HttpRequest request) {

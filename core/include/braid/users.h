@@ -1,16 +1,29 @@
 #pragma once
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "braid/access.h"
 #include "braid/authenticator.h"
 
 namespace braid {
+
+// For Broker::connect(), when a handler acts for itself. It may do anything and is not audited, so never use it for
+// what a client asks. No login gives this name.
+inline constexpr std::string_view kInternalUser = "\x7finternal";
+// Whoever offers no credentials to a secured broker that has allow_anonymous.
+inline constexpr std::string_view kAnonymousUser = "anonymous";
+
+inline constexpr std::size_t kMaxUserNameBytes = 255;
+inline constexpr std::size_t kMaxPasswordBytes = 4096;
+inline constexpr std::int32_t kMinIterations = 4096;  // Of SCRAM.
 
 // A SCRAM credential as a Kafka client makes it.
 struct SaltedPassword {
@@ -69,6 +82,12 @@ constexpr Actions actions_of(std::initializer_list<Action> actions) {
   return static_cast<Actions>(bits);
 }
 
+inline constexpr std::array<std::pair<Action, std::string_view>, 5> kActionNames{{{Action::produce, "produce"},
+                                                                                  {Action::consume, "consume"},
+                                                                                  {Action::admin, "admin"},
+                                                                                  {Action::create, "create"},
+                                                                                  {Action::describe, "describe"}}};
+
 // Stored on disk: never renumber.
 enum class Match : std::uint8_t {
   exact,
@@ -77,6 +96,12 @@ enum class Match : std::uint8_t {
   regex,   // RE2's syntax, found anywhere in the name, as in RabbitMQ.
   filter,  // For the kind "subject".
 };
+
+inline constexpr std::array<std::pair<Match, std::string_view>, 5> kMatchNames{{{Match::exact, "exact"},
+                                                                                {Match::prefix, "prefix"},
+                                                                                {Match::glob, "glob"},
+                                                                                {Match::regex, "regex"},
+                                                                                {Match::filter, "filter"}}};
 
 inline constexpr std::string_view kEveryUser = "*";
 
@@ -97,9 +122,22 @@ struct Grant {
 };
 
 struct GrantChange {
-  std::function<bool(const Grant&)> remove;  // Applied first, to the grants that the user may change. Optional.
-  std::vector<Grant> add;                    // One that exists changes nothing.
+  // Applied first, to the grants that the user may change. Optional. It must own what it uses, since a change goes on
+  // after its Client has gone.
+  std::function<bool(const Grant&)> remove;
+  std::vector<Grant> add;             // One that exists changes nothing.
+  std::vector<std::string> of_users;  // If there are any, `remove` is asked about their grants alone.
 };
+
+struct AccessChange {
+  std::vector<UserChange> users;
+  GrantChange grants;
+  bool dry_run = false;  // Gives the outcome, and changes nothing.
+};
+
+// What a change checks of each part by itself. These fail as invalid_argument, and show no secret.
+Status validate(const UserChange& change);
+Status validate(const Grant& grant);
 
 struct IssuedToken {
   std::string token;
@@ -125,8 +163,11 @@ class Users {
 
   // Without those that the user may not see.
   virtual std::vector<Grant> list_grants() const = 0;
+  virtual std::vector<Grant> grants_of(std::string_view user) const = 0;
   // All or none. Gives the grants that were removed.
   virtual void change_grants(GrantChange change, Done<std::vector<Grant>> done) = 0;
+  // Users and grants together, all or none.
+  virtual void change_all(AccessChange change, Done<> done) = 0;
 
   // A JWT that the broker signs itself.
   virtual void issue_token(std::string user, Duration life, Done<IssuedToken> done) = 0;
