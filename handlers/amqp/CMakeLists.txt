@@ -5,7 +5,8 @@ braid_handler(amqp SOURCES
   definitions.cpp delivering.cpp field_table.cpp handshake.cpp hashing.cpp matching.cpp message.cpp outbox.cpp
   plugin.cpp publishing.cpp queue_home.cpp queue_settings.cpp replies.cpp roster.cpp session.cpp settling.cpp stream_topic.cpp
   streams.cpp topology.cpp transaction.cpp vhost.cpp wire.cpp
-  admission.cpp in_parallel.cpp vhost_names.cpp policies/pattern.cpp policies/policy.cpp policies/policy_home.cpp
+  admission.cpp in_parallel.cpp owners.cpp viewer.cpp
+  policies/pattern.cpp policies/policy.cpp policies/policy_home.cpp
   USES ${RE2_LIBRARY})
 
 braid_test(amqp

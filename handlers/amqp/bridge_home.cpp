@@ -78,7 +78,12 @@ class BridgeHome final : public Home, private Republisher {
     }
     FilterChange change{.subscriber = subscriber_};
     for (const std::string& filter : touched_) {
-      filters_.uses.contains(filter) ? change.add.push_back({filter}) : change.remove.push_back(filter);
+      if (!filters_.uses.contains(filter)) {
+        change.remove.push_back(filter);
+      } else if (caller().client().authorize(Action::consume, {"filter", vhost().space(), filter})) {
+        // A filter that the user has lost the right to would stop the others.
+        change.add.push_back({filter});
+      }
     }
     syncing_ = true;
     caller().repeat<void>(
@@ -112,8 +117,11 @@ class BridgeHome final : public Home, private Republisher {
 
     const Exchange& exchange = *vhost().exchange(kBridgeTopic);
     route_.record = others_.record = &bridged;
-    // Of several users whose bindings lead to one queue, the first by name makes the copy.
-    vhost().route(exchange, {&key, 1}, record.headers, others_, is_earlier_users_);
+    // Of several users whose bindings lead to one queue, the first by name who gets the record makes the copy.
+    vhost().route(exchange, {&key, 1}, record.headers, others_, [&](const Binding& binding) {
+      return binding.user < user_ &&
+             owners().may_read_subject(binding.user, record.subject, delivery.topic->name.local);
+    });
     vhost().route(exchange, {&key, 1}, record.headers, route_, is_own_);
     remove_all(route_.queues, others_.queues);
     remove_all(route_.delaying, others_.delaying);
@@ -125,9 +133,6 @@ class BridgeHome final : public Home, private Republisher {
   const std::string subscriber_;
   const std::string origin_data_ = bridged_origin_data();
   const Callback<bool(const Binding&)> is_own_ = [this](const Binding& binding) { return binding.user == user_; };
-  const Callback<bool(const Binding&)> is_earlier_users_ = [this](const Binding& binding) {
-    return binding.user < user_;
-  };
   BridgeFilters& filters_;
   Table& table_;
 

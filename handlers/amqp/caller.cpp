@@ -1,5 +1,7 @@
 #include "amqp/caller.h"
 
+#include "braid/users.h"
+
 namespace braid::amqp {
 namespace {
 
@@ -9,6 +11,8 @@ constexpr int kMaxAttempts = 600;
 constexpr Duration kBackoff{50};
 
 }  // namespace
+
+Identity internal_identity(std::string space) { return {std::string(kInternalUser), std::move(space)}; }
 
 void Caller::call_home(std::string_view kind, std::string key, std::string request, Done<std::string> done) {
   repeat<std::string>(

@@ -10,6 +10,9 @@
 
 namespace braid::amqp {
 
+// For housekeeping that a client was allowed to cause, and that needs more rights than that, or outlasts them.
+Identity internal_identity(std::string space);
+
 // A Client whose calls are repeated for as long as their target is on the move.
 // Destroying it silences them.
 class Caller {

@@ -8,7 +8,7 @@
 #include "amqp/channel.h"
 #include "amqp/handshake.h"
 #include "amqp/queue_home.h"
-#include "amqp/vhost_names.h"
+#include "braid/rabbitmq_access.h"
 
 namespace braid::amqp {
 namespace {
@@ -19,6 +19,12 @@ constexpr Duration kCloseTimeout{3000};
 constexpr int kMaxSilentTicks = 4;
 // How often a blocked connection asks whether the disk has room again.
 constexpr Duration kDiskPollTime{100};
+
+// Clients give up on ACCESS_REFUSED, which a login that may work later must not get.
+Refusal login_refusal(const Error& error) {
+  if (error.code != Errc::denied) return {Code::resource_error, error.message};
+  return {Code::access_refused, concat("login was refused: ", error.message)};
+}
 
 bool starts_a_publish(std::string_view bytes) {
   ByteReader in(bytes);
@@ -63,6 +69,12 @@ class AmqpConnection final : public Connection {
     return bytes.size() - rest.size();
   }
 
+  void on_stopping() override {
+    if (phase_ == Phase::protocol_header || phase_ >= Phase::close_ok) return;
+    fail({Code::connection_forced, "the broker is shutting down"}, Method::none);
+    failure_.clear();
+  }
+
  private:
   enum class Phase : std::uint8_t {
     protocol_header,
@@ -80,9 +92,9 @@ class AmqpConnection final : public Connection {
     bool in_batch = false;
   };
 
-  bool can_read() const {
-    return phase_ != Phase::closed && phase_ != Phase::authenticating && (!session_ || session_->pauses == 0);
-  }
+  // The core pauses too, and one read can hold minutes of a publish rate.
+  bool can_read() const { return phase_ != Phase::closed && !transport_.reading_paused(); }
+  bool certified() const { return !transport_.facts().certified_name.empty(); }
 
   std::size_t read_protocol_header(std::string_view bytes) {
     if (!kProtocolHeader.starts_with(bytes.substr(0, kProtocolHeader.size()))) {
@@ -91,7 +103,7 @@ class AmqpConnection final : public Connection {
       return bytes.size();
     }
     if (bytes.size() < kProtocolHeader.size()) return 0;
-    write_connection_start(transport_.output(), broker_.cluster_id());
+    write_connection_start(transport_.output(), broker_.cluster_id(), certified());
     phase_ = Phase::start_ok;
     return kProtocolHeader.size();
   }
@@ -193,20 +205,23 @@ class AmqpConnection final : public Connection {
   }
 
   void on_start_ok(Fields in) {
-    StartOk start = read_start_ok(in);
+    StartOk start = read_start_ok(in, certified());
+    start.credentials.certified_name = transport_.facts().certified_name;
+    start.credentials.host = transport_.peer().host;
     terms_.login = start.credentials.user;
     terms_.cancel_notice = start.cancel_notice;
     terms_.blocked_notice = start.blocked_notice;
     terms_.live_prefetch = start.live_prefetch;
+    client_name_ = std::move(start.client_name);
     client_properties_ = std::move(start.client_properties);
     phase_ = Phase::authenticating;
     transport_.pause_reading();
     broker_.authenticate(std::move(start.credentials), lifetime_.guard([this](Result<Identity> identity) {
       if (phase_ != Phase::authenticating) return;
       transport_.resume_reading();
-      if (!identity)
-        return fail({Code::access_refused, concat("login was refused for user ", quote(terms_.login))}, Method::none);
+      if (!identity) return fail(login_refusal(identity.error()), Method::none);
       identity_ = std::move(*identity);
+      terms_.login = identity_.user;
       phase_ = Phase::tune_ok;
       frame(Method::connection_tune).u16(terms_.channel_max).u32(terms_.frame_max).u16(terms_.heartbeat).end();
     }));
@@ -233,12 +248,20 @@ class AmqpConnection final : public Connection {
     in.short_string();
     in.bits();
     in.finish();
-    identity_.space = namespace_of(vhost, identity_.space);
+    identity_.space = rabbitmq::namespace_of(vhost, identity_.space);
+    // First, so that a stranger does not learn which vhosts exist.
+    if (!broker_.connect(identity_, nullptr)->authorize(Action::describe, {"namespace", identity_.space})) {
+      refuse(Code::not_allowed, "access to vhost ", quote(vhost), " refused for user ", quote(identity_.user));
+    }
     if (!broker_.has_namespace(identity_.space)) {
       refuse(Code::not_allowed, "vhost ", quote(vhost), " not found; make it with PUT /api/vhosts/NAME");
     }
     session_ = std::make_unique<Session>(broker_, topology_, replies_, transport_, identity_, terms_,
                                          [this](const Refusal& refusal, Method cause) { fail(refusal, cause); });
+    const auto on_evicted = [this](const Error& why) { fail({Code::connection_forced, why.message}, Method::none); };
+    if (const Status admitted = session_->caller.client().admit({std::move(client_name_), on_evicted}); !admitted) {
+      refuse(Code::not_allowed, admitted.error().message);
+    }
     phase_ = Phase::running;
     join_roster();
     frame(Method::connection_open_ok).short_string("").end();
@@ -259,12 +282,21 @@ class AmqpConnection final : public Connection {
     });
   }
 
-  // A login does not expire, so there is nothing to renew, and the connection keeps its rights.
   void on_update_secret(Fields in) {
-    in.long_string();
+    Credentials credentials{.user = identity_.user, .secret = std::string(in.long_string()), .host = identity_.host};
     in.short_string();
     in.finish();
-    frame(Method::connection_update_secret_ok).end();
+    session_->pause();
+    broker_.authenticate(std::move(credentials), lifetime_.guard([this](const Result<Identity>& renewed) {
+      if (phase_ != Phase::running) return;
+      session_->resume();
+      if (!renewed || renewed->user != identity_.user) {
+        const std::string why = renewed ? "a connection cannot change its user" : renewed.error().message;
+        return fail({Code::not_allowed, concat("the new secret was refused: ", why)}, Method::connection_update_secret);
+      }
+      session_->caller.client().renew(renewed->expires_at);
+      frame(Method::connection_update_secret_ok).end();
+    }));
   }
 
   void open_channel(std::uint16_t number, Method method) {
@@ -356,6 +388,7 @@ class AmqpConnection final : public Connection {
   Terms terms_;
   Phase phase_ = Phase::protocol_header;
   Identity identity_;
+  std::string client_name_;        // Until the core has it.
   std::string client_properties_;  // Until the roster has them.
   std::string failure_;
   int silent_ticks_ = 0;

@@ -178,7 +178,7 @@ void Consuming::on_closed(Subscriber& subscriber, const Error& error) {
     link_.session().broker.loop().post([on_taken = std::move(subscriber.on_taken), error] { on_taken(error); });
   }
   if (cause != Errc::not_found && cause != Errc::moved && cause != Errc::repositioned) {
-    link_.fail({Code::internal_error, error.message}, Method::none);
+    link_.fail({cause == Errc::denied ? Code::access_refused : Code::internal_error, error.message}, Method::none);
   }
   subscriber.handle.reset();
   subscriber.credit = 0;

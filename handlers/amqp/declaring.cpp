@@ -51,7 +51,10 @@ void delete_exchange(Link& link, const std::string& name, bool if_unused, Method
   if (!edit) return answer(link, reply);
   apply(
       link, std::move(*edit), [&link, name, if_unused, reply] { delete_exchange(link, name, if_unused, reply); },
-      [&link, reply] { answer(link, reply); });
+      [&link, name, reply] {
+        audit(link.session().caller.client(), "exchange.delete", name);
+        answer(link, reply);
+      });
 }
 
 void remove_queue(Link& link, const Queue& queue, Task removed) {
@@ -135,6 +138,14 @@ void declare_queue(Link& link, Queue wanted, bool passive, bool no_wait) {
           return remove_queue(link, present, [&link, again, no_wait] { declare_queue(link, again, false, no_wait); });
         }
         if (!passive) check_same(wanted, present);
+        if (Session& session = link.session();
+            !passive && should_adopt(session.broker, session.caller.client(), present)) {
+          return call_queue_home(session.caller, QueueStep::adopt, present, {},
+                                 link.then([&link, wanted, no_wait](const Result<std::string>& adopted) {
+                                   require(adopted);
+                                   declare_queue(link, wanted, false, no_wait);
+                                 }));
+        }
         // A new queue's time has only just begun.
         if (!present.settings.expires || present.id == wanted.id) {
           return confirm_queue(link, wanted.name, *status, no_wait);
@@ -174,7 +185,10 @@ void remove_binding(Link& link, const Binding& binding, Method reply) {
   if (!vhost.has(binding)) return answer(link, reply);
   apply(
       link, vhost.remove(binding), [&link, binding, reply] { remove_binding(link, binding, reply); },
-      [&link, reply] { answer(link, reply); });
+      [&link, binding, reply] {
+        audit_removal(link.session().caller.client(), binding);
+        answer(link, reply);
+      });
 }
 
 }  // namespace
@@ -258,10 +272,11 @@ void on_queue_delete(Link& link, Fields in) {
   const std::string_view given = in.short_string();
   const Bits bits = in.bits();
   in.finish();
-  const auto report = [&link, no_wait = bits[2]](std::int64_t messages) {
+  const std::optional<QueueRef> found = link.find_queue(link.queue_name(given));
+  const auto report = [&link, found, no_wait = bits[2]](std::int64_t messages) {
+    if (found) audit_removal(link.session().caller.client(), found->queue);
     if (!no_wait) link.frame(Method::queue_delete_ok).count(messages).end();
   };
-  const std::optional<QueueRef> found = link.find_queue(link.queue_name(given));
   if (!found) return report(0);
   const Queue& queue = found->queue;
   const DeleteIf only{.unused = bits[0], .empty = bits[1]};
@@ -298,7 +313,7 @@ void on_binding(Link& link, Method method, Fields in) {
     return remove_binding(link, binding,
                           unless(no_wait, binding.to_exchange ? Method::exchange_unbind_ok : Method::queue_unbind_ok));
   }
-  check_may_bind(session.caller.client(), binding);
+  check_may_bind(session.caller.client(), session.vhost, binding);
   const Method reply = unless(no_wait, binding.to_exchange ? Method::exchange_bind_ok : Method::queue_bind_ok);
   // The bridge starts first, so that no crash can leave a binding without one.
   with_bridge(link, binding, [&link, binding, reply] { add_binding(link, binding, reply); });

@@ -24,6 +24,14 @@ Credentials read_amqplain(std::string_view response) {
   return {std::string(login->value), std::string(password->value)};
 }
 
+Credentials read_response(std::string_view mechanism, std::string_view response, bool certified) {
+  if (mechanism == "PLAIN") return read_plain(response);
+  if (mechanism == "AMQPLAIN") return read_amqplain(response);
+  if (mechanism != "EXTERNAL") refuse(Code::command_invalid, "unknown authentication mechanism ", quote(mechanism));
+  if (!certified) refuse(Code::access_refused, "EXTERNAL needs a client certificate that names a user");
+  return {};
+}
+
 bool has_capability(const FieldTable& properties, std::string_view name) {
   const Header* capabilities = properties.find("capabilities");
   if (capabilities == nullptr || capabilities->type != HeaderType::map) return false;
@@ -33,7 +41,7 @@ bool has_capability(const FieldTable& properties, std::string_view name) {
 
 }  // namespace
 
-void write_connection_start(std::string& out, const std::string& cluster_name) {
+void write_connection_start(std::string& out, const std::string& cluster_name, bool certified) {
   std::string capabilities;
   for (const std::string_view name : std::initializer_list<std::string_view>{
            "publisher_confirms", "basic.nack", kCancelNotify, "exchange_exchange_bindings", "per_consumer_qos",
@@ -49,27 +57,28 @@ void write_connection_start(std::string& out, const std::string& cluster_name) {
       .u8(0)
       .u8(9)
       .long_string(properties)
-      .long_string("PLAIN AMQPLAIN")
+      .long_string(certified ? "PLAIN AMQPLAIN EXTERNAL" : "PLAIN AMQPLAIN")
       .long_string("en_US")
       .end();
 }
 
-StartOk read_start_ok(Fields in) {
+StartOk read_start_ok(Fields in, bool certified) {
   const std::string_view properties = in.long_string();
   const std::string_view mechanism = in.short_string();
   const std::string_view response = in.long_string();
   in.short_string();
   in.finish();
-  if (mechanism != "PLAIN" && mechanism != "AMQPLAIN") {
-    refuse(Code::command_invalid, "unknown authentication mechanism ", quote(mechanism));
-  }
+  Credentials credentials = read_response(mechanism, response, certified);
   const FieldTable table(properties);
   // Celery raises its prefetch for each task that waits for its time. Unless the server is named
   // RabbitMQ, it does so without `global`, and would stall if that bound only later consumers.
   const Header* product = table.find("product");
   const bool live_prefetch = product != nullptr && product->value == "py-amqp";
-  return {mechanism == "PLAIN" ? read_plain(response) : read_amqplain(response), has_capability(table, kCancelNotify),
-          has_capability(table, kBlocked), live_prefetch, std::string(properties)};
+  const Header* name = table.find("connection_name");
+  if (name == nullptr) name = product;
+  return {std::move(credentials),          has_capability(table, kCancelNotify),
+          has_capability(table, kBlocked), live_prefetch,
+          std::string(properties),         std::string(name != nullptr && is_string(*name) ? name->value : "")};
 }
 
 }  // namespace braid::amqp

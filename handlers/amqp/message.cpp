@@ -106,9 +106,9 @@ Properties parse_properties(std::string_view bytes) {
   if (has(kExpiration)) properties.expiration = in.short_string();
   if (has(kMessageId)) properties.message_id = in.short_string();
   if (has(kTimestamp)) properties.timestamp = in.read<std::uint64_t>();
-  if (has(kType)) in.short_string();
+  if (has(kType)) properties.type = in.short_string();
   if (has(kUserId)) properties.user_id = in.short_string();
-  if (has(kAppId)) in.short_string();
+  if (has(kAppId)) properties.app_id = in.short_string();
   if (has(kClusterId)) in.short_string();
   in.finish();
   return properties;
@@ -146,6 +146,11 @@ std::size_t size_of(const Record& record) {
   std::size_t bytes = record.key.value_or("").size() + record.value.value_or("").size() + record.origin_data.size();
   for (const Header& header : record.headers) bytes += header.name.size() + header.value.size();
   return bytes;
+}
+
+Drop drop_for(const Error& error) {
+  if (error.code == Errc::denied) return Drop::denied;
+  return error.code == Errc::limit_reached ? Drop::overflowed : Drop::refused;
 }
 
 std::string bridged_origin_data() { return {static_cast<char>(Layout::bridged)}; }

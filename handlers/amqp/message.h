@@ -7,6 +7,7 @@
 
 #include "amqp/field_table.h"
 #include "braid/consumer.h"
+#include "braid/metrics.h"
 #include "braid/record.h"
 
 // A message's properties to and from a Record.
@@ -22,12 +23,14 @@ struct Properties {
   std::uint8_t priority = 0;
   std::optional<std::string_view> correlation_id;
   std::optional<std::string_view> reply_to;
-  // The wire form of all that follows reply-to, which includes the four below.
+  // The wire form of all that follows reply-to, which includes all below.
   std::string_view tail;
   std::optional<std::string_view> expiration;
   std::optional<std::string_view> message_id;
   std::optional<std::uint64_t> timestamp;
+  std::optional<std::string_view> type;
   std::optional<std::string_view> user_id;
+  std::optional<std::string_view> app_id;
 };
 
 // What counts when a stored message is routed again, and its headers do not tell.
@@ -46,6 +49,9 @@ Record to_record(std::string_view exchange, const Properties& properties, const 
 
 // About the memory that a copy takes.
 std::size_t size_of(const Record& record);
+
+// Why a message counts as dropped that could not be stored in a queue.
+Drop drop_for(const Error& error);
 
 // The origin_data of a foreign record that the bridge copies into a queue.
 std::string bridged_origin_data();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "amqp/admission.h"
 #include "amqp/forwarding/dead_letters.h"
 #include "amqp/forwarding/delays.h"
 #include "amqp/message.h"
@@ -38,6 +39,7 @@ Outbox::Outbox(Broker& broker, Caller& caller, Transport& transport, const Vhost
       transport_(transport),
       vhost_(vhost),
       replies_(replies),
+      owners_(broker, vhost.space()),
       publisher_(client_.publisher(
           {.on_settled = [this](Ticket first, Ticket last, const Status& outcome) { on_settled(first, last, outcome); },
            .respects_limits = true})) {}
@@ -128,7 +130,8 @@ void Outbox::select_exchange(std::string_view name) {
 void Outbox::select_targets(std::span<const std::string_view> keys, const Record& record) {
   targets_reusable_ = false;
   route_.record = &record;
-  vhost_.route(*exchange_, keys, record.headers, route_);
+  authorize_keys(client_, Action::produce, *exchange_, keys);
+  vhost_.route(*exchange_, keys, record.headers, route_, owners_.readers_of(*exchange_, keys));
   to_.queues.clear();
   for (const Queue* queue : route_.queues) {
     if (const Destinations::Target& target = target_of(*queue); target.topic) to_.queues.push_back(target);
@@ -162,7 +165,7 @@ void Outbox::select_bridge(std::string_view key, const Record& record) {
   swap_separators(key, to_.subject);
   if (!is_subject(to_.subject) || !has_bridge_topic()) return to_.bridge_topic.reset();
   check_size(*bridge_topic_, record);
-  require(client_.authorize(Action::produce, {"subject", vhost_.space(), to_.subject}));
+  require(client_.authorize(Action::produce, {"subject", vhost_.space(), to_.subject, kBridgeTopic}));
   to_.bridge_topic = bridge_topic_;
 }
 
@@ -172,6 +175,8 @@ const Destinations::Target& Outbox::target_of(const Queue& queue) {
   if (recent.queue != &queue) {
     Result<TopicPtr> topic = client_.find_topic(queue.topic);
     if (!topic.is(Errc::not_found)) require(topic);
+    // The core would refuse only this copy, with the others stored.
+    if (topic) require(client_.authorize(Action::produce, {"topic", vhost_.space(), queue.name}));
     if (recent.queue == nullptr) recent_in_use_.push_back(&recent);
     recent = {
         &queue,

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "amqp/caller.h"
+#include "amqp/owners.h"
 #include "amqp/replies.h"
 #include "amqp/vhost.h"
 #include "braid/client.h"
@@ -106,6 +107,7 @@ class Outbox {
   Transport& transport_;
   const Vhost& vhost_;
   const ReplyDirectory& replies_;
+  Owners owners_;
   std::unique_ptr<Publisher> publisher_;
   std::deque<Run> runs_;
   std::uint64_t partial_tickets_ = 0;  // Of the first message of the first run.

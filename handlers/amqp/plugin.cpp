@@ -10,6 +10,7 @@
 #include "amqp/policies/policy_home.h"
 #include "amqp/queue_home.h"
 #include "amqp/topology.h"
+#include "amqp/viewer.h"
 #include "amqp/wire.h"
 #include "braid/tenancy.h"
 
@@ -30,6 +31,7 @@ class AmqpHandler final : public Handler {
                          [this](HomeContext& context) { return make_dead_letter_home(broker_, topology_, context); });
     broker.add_home_kind(std::string(kDelayHome),
                          [this](HomeContext& context) { return make_delay_home(broker_, topology_, context); });
+    add_viewer(broker, topology_);
     deletions_ =
         broker.connect({}, nullptr)->tenancy().on_namespace_deletion([this](const std::string& space, Done<> done) {
           end_vhost(space, std::move(done));

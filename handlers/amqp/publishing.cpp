@@ -5,6 +5,7 @@
 
 #include "amqp/forwarding/delays.h"
 #include "braid/logging.h"
+#include "braid/metrics.h"
 #include "braid/subject.h"
 
 namespace braid::amqp {
@@ -31,8 +32,10 @@ void Publishing::on_publish(Fields in) {
   Session& session = link_.session();
   if (exchange == kBridgeTopic && !session.outbox.has_bridge_topic()) {
     session.authorize(Action::produce, "exchange", exchange);
-    session.caller.ensure_topic({.name = {session.vhost.space(), std::string(kBridgeTopic), {}}},
-                                link_.then([](const Result<TopicPtr>& topic) { require(topic); }));
+    session.authorize(Action::produce, "topic", kBridgeTopic);
+    if (!session.keeper) session.keeper.emplace(session.broker, internal_identity(session.vhost.space()), nullptr);
+    session.keeper->ensure_topic({.name = {session.vhost.space(), std::string(kBridgeTopic), {}}},
+                                 link_.then([](const Result<TopicPtr>& topic) { require(topic); }));
   }
 }
 
@@ -131,7 +134,9 @@ Record Publishing::record_of(std::string_view body) {
 void Publishing::store(const Destinations& to, Record& record) {
   link_.session().outbox.store(*this, to, record);
   ++published_;
-  if (!to.routed && mandatory_) send_return(*record.value);
+  if (!to.routed && mandatory_) return send_return(*record.value);
+  const bool kept = !to.queues.empty() || !to.delaying.empty() || !to.mailboxes.empty() || to.bridge_topic;
+  if (!kept) link_.session().broker.metrics().count_dropped(Drop::unroutable, 1);
 }
 
 Publishing::Held Publishing::hold(const Destinations& to, std::string_view body) const {
@@ -151,6 +156,7 @@ void Publishing::store(Held message) {
 
 void Publishing::await_delay_topic(Held message) {
   Caller& caller = link_.session().caller;
+  if (const Result<TopicPtr> topic = delay_topic(caller.client()); !topic.is(Errc::not_found)) require(topic);
   open_delay_topic(caller, link_.then([this, &caller, message = std::move(message)](const Status& opened) mutable {
     require(opened);
     const Result<TopicPtr> topic = delay_topic(caller.client());
@@ -227,6 +233,9 @@ void Publishing::on_settled(std::uint64_t messages, const Status& outcome) {
   const bool all_confirmable = confirm_after_ && settled_ >= *confirm_after_;
   settled_ += messages;
   const bool queue_full = outcome.is(Errc::limit_reached);
+  if (!outcome && !all_confirmable && !on_committed_) {
+    link_.session().broker.metrics().count_dropped(drop_for(outcome.error()), static_cast<std::int64_t>(messages));
+  }
   if (!outcome && !queue_full && (!all_confirmable || outcome.is(Errc::denied) || outcome.is(Errc::too_large))) {
     // Without confirms, closing is the only way to tell of a loss.
     link_.fail(Refusal(outcome.error()), Method::basic_publish);

@@ -8,6 +8,7 @@
 #include "amqp/queue_settings.h"
 #include "amqp/stream_topic.h"
 #include "amqp/wire.h"
+#include "braid/audit.h"
 #include "braid/logging.h"
 
 namespace braid::amqp {
@@ -114,6 +115,8 @@ class QueueHome final : public Home {
         return touch();
       case QueueStep::follow_policy:
         return follow_policy();
+      case QueueStep::adopt:
+        return adopt();
       case QueueStep::find_unwatched:
         return find_unwatched([this] { finish(); });
     }
@@ -123,7 +126,7 @@ class QueueHome final : public Home {
     busy_ = true;
     job_ = std::move(job);
     failure_ = {};
-    caller_ = std::make_unique<Caller>(broker_, Identity{job_.request.user, context_.space()}, nullptr);
+    caller_ = std::make_unique<Caller>(broker_, internal_identity(context_.space()), nullptr);
   }
 
   void finish() {
@@ -228,17 +231,8 @@ class QueueHome final : public Home {
   }
 
   void start_forwarding() {
-    start_dead_letters(*caller_, queue(), [this](const Status& status) {
-      if (status) return finish_creation();
-      if (!status.is(Errc::denied)) return postpone(status.error());
-      // Nobody is left to refuse after a restart or a move, and the queue may have messages by then.
-      if (!job_.reply) {
-        warn("keeps its dead letters", status.error());
-        return finish_creation();
-      }
-      failure_ = status;
-      record_intent(QueueStep::remove, [this] { unpublish(); });
-    });
+    start_dead_letters(*caller_, queue(),
+                       [this](const Status& status) { status ? finish_creation() : postpone(status.error()); });
   }
 
   void finish_creation() {
@@ -269,10 +263,17 @@ class QueueHome final : public Home {
     conclude();
   }
 
+  void adopt() {
+    if (!is_current()) return finish();
+    queue() = *vhost_.queue(queue().name);
+    queue().user = job_.request.user;
+    record_intent(QueueStep::follow_policy, [this] { change_forwarding(); });
+  }
+
   // Runs `next` unless the step is worth another attempt.
   Done<> then_follow(void (QueueHome::*next)()) {
     return [this, next](const Status& status) {
-      if (status.is(Errc::denied) || status.is(Errc::invalid_argument)) {
+      if (status.is(Errc::invalid_argument)) {
         warn("follows its policy only in part", status.error());
       } else if (!status && !status.is(Errc::not_found)) {
         return postpone(status.error());
@@ -358,6 +359,15 @@ class QueueHome final : public Home {
       if (expiry_ && expiry_->removal.queue.id == queue().id) forget_expiry();
       return finish();
     }
+    if (!job_.reply && !queue().is_private()) {
+      write_audit({kHandlerName,
+                   {job_.request.user, context_.space()},
+                   "queue.delete",
+                   context_.space(),
+                   queue().name,
+                   "it expired"},
+                  {});
+    }
     // A policy may have changed it since the request was made.
     queue() = *vhost_.queue(queue().name);
     record_intent(QueueStep::remove, [this] { unpublish(); });
@@ -369,9 +379,8 @@ class QueueHome final : public Home {
       if (status.is(Errc::conflict)) return unpublish();
       if (!status) return postpone(status.error());
       if (!queue().settings.dead_letter_exchange) return drop_records();
-      finish_dead_letters(*caller_, queue(), [this](const Status& finished) {
-        finished || finished.is(Errc::denied) ? drop_records() : postpone(finished.error());
-      });
+      finish_dead_letters(*caller_, queue(),
+                          [this](const Status& finished) { finished ? drop_records() : postpone(finished.error()); });
     }));
   }
 
@@ -379,9 +388,7 @@ class QueueHome final : public Home {
     const Result<TopicPtr> topic = caller_->client().find_topic(queue().topic);
     if (!topic) return finish_removal(topic.error());
     // Records need no burying in a topic that is sure to go.
-    const bool goes =
-        queue().is_private() && caller_->client().authorize(Action::admin, {"topic", context_.space(), queue().name});
-    goes ? drop_topic(*topic) : drop_subscription(*topic);
+    queue().is_private() ? drop_topic(*topic) : drop_subscription(*topic);
   }
 
   void drop_subscription(const TopicPtr& topic) {
@@ -405,11 +412,7 @@ class QueueHome final : public Home {
   }
 
   void finish_removal(const Status& status) {
-    if (status.is(Errc::denied)) {
-      warn("leaves its topic behind", status.error());
-    } else if (!status && !status.is(Errc::not_found) && !status.is(Errc::busy)) {
-      return postpone(status.error());
-    }
+    if (!status && !status.is(Errc::not_found) && !status.is(Errc::busy)) return postpone(status.error());
     table_.erase(kIntentKey);
     forget_triggers();
     finish();
@@ -510,7 +513,7 @@ class QueueHome final : public Home {
   bool busy_ = false;
   Job job_;
   Status failure_;                  // What the present job is answered with.
-  std::unique_ptr<Caller> caller_;  // Acts as the present job's user.
+  std::unique_ptr<Caller> caller_;  // The present job's.
   ByName<std::unique_ptr<Watch>> watches_;
   std::optional<Expiry> expiry_;
   std::unique_ptr<Timer> retry_;

@@ -10,7 +10,8 @@
 #include "braid/home.h"
 
 // A queue is a topic, a subscription and an entry in the topology. The Home of its name makes and
-// removes the three, one request at a time, and finishes what a crash or a move cut short.
+// removes the three, one request at a time, and finishes what a crash or a move cut short. It acts for the
+// broker, so a request must have passed the checks of admission.h.
 namespace braid::amqp {
 
 inline constexpr std::string_view kQueueHome = "queue";
@@ -25,6 +26,7 @@ enum class QueueStep : std::uint8_t {
   touch,           // Renews x-expires. Fails as not_found.
   follow_policy,   // Puts into force what the vhost's policies now give the queue.
   find_unwatched,  // The Home's own: looks for consumers that came before a policy made the queue expire.
+  adopt,           // The caller's rights take the place of the declarer's for its dead letters.
 };
 
 inline bool tracks_consumers(const Queue& queue) { return queue.auto_delete || queue.settings.expires; }

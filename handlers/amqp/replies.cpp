@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "amqp/wire.h"
+#include "braid/metrics.h"
 
 namespace braid::amqp {
 namespace {
@@ -52,7 +53,8 @@ void send_reply(Broker& broker, std::string_view mailbox, const Record& record) 
 
 ReplyInbox::ReplyInbox(Broker& broker, ReplyDirectory& directory, std::string space, const Transport& transport,
                        Callback<void(const RecordsPtr&)> on_reply)
-    : directory_(directory),
+    : metrics_(broker.metrics()),
+      directory_(directory),
       transport_(transport),
       on_reply_(std::move(on_reply)),
       mailbox_(broker.open_mailbox([this](std::string_view message) { receive(message); })),
@@ -60,7 +62,7 @@ ReplyInbox::ReplyInbox(Broker& broker, ReplyDirectory& directory, std::string sp
 
 void ReplyInbox::receive(std::string_view message) {
   unread_bytes_ = transport_.congested() ? unread_bytes_ + message.size() : 0;
-  if (unread_bytes_ > kMaxUnreadBytes) return;
+  if (unread_bytes_ > kMaxUnreadBytes) return metrics_.count_dropped(Drop::overflowed, 1);
   const Batch batch{.body = SharedBytes(std::string(message)), .count = 1};
   if (const Result<RecordsPtr> reply = decode(std::make_shared<const Entry>(Entry{batch}))) on_reply_(*reply);
 }

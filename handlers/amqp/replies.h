@@ -55,6 +55,7 @@ class ReplyInbox {
  private:
   void receive(std::string_view message);
 
+  Metrics& metrics_;
   ReplyDirectory& directory_;
   const Transport& transport_;
   Callback<void(const RecordsPtr&)> on_reply_;

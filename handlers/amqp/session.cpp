@@ -56,6 +56,7 @@ std::string Link::queue_name(std::string_view given) const {
 }
 
 std::optional<QueueRef> Link::find_queue(std::string_view name) const {
+  session_.authorize(Action::describe, "queue", name);
   const Queue* queue = session_.vhost.queue(name);
   if (queue == nullptr) return std::nullopt;
   if (queue->exclusive() && queue->owner != session_.address()) {

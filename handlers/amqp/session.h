@@ -62,6 +62,7 @@ struct Session {
   std::unique_ptr<Mailbox> mailbox;
   Caller caller;
   Outbox outbox;
+  std::optional<Caller> keeper;  // Acts for the broker, once it has had to make the topic of amq.topic.
   ByName<Queue> exclusive_queues;
   std::size_t pauses = 0;
   std::size_t partial_body_bytes = 0;

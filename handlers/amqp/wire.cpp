@@ -51,6 +51,7 @@ Code code_for(Errc errc) {
     case Errc::invalid_argument:
     case Errc::too_large:
     case Errc::limit_reached:
+    case Errc::over_quota:
       return Code::precondition_failed;
     case Errc::unsupported:
       return Code::not_implemented;

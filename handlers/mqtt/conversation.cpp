@@ -15,7 +15,14 @@ namespace {
 constexpr std::size_t kMaxClientIdBytes = 1024;
 
 Reason refusal_for(const Error& error) {
-  return error.code == Errc::denied ? Reason::not_authorized : Reason::unavailable;
+  return error.code == Errc::denied || error.code == Errc::limit_reached ? reason_for(error) : Reason::unavailable;
+}
+
+// The publish itself is checked again, on the topic that it then resolves to.
+Status check_will(const Client& client, std::string_view subject) {
+  const std::string& space = client.identity().space;
+  if (client.authorize(Action::produce, {"subject", space, subject})) return {};
+  return client.authorize(Action::produce, {"subject", space, subject, subject.substr(0, subject.find('/'))});
 }
 
 Seconds whole_seconds(Duration time) {
@@ -28,10 +35,6 @@ void check_acceptable(const Connect& connect, Version version) {
   if (id_size > kMaxClientIdBytes || (id_size == 0 && !may_lack_id)) {
     violate(Reason::bad_client_id, "a client id has 1 to ", kMaxClientIdBytes,
             " bytes, and only MQTT 5 or a clean session of MQTT 3.1.1 may go without one");
-  }
-  if (connect.authentication_method) {
-    violate(Reason::bad_authentication_method, "the Authentication Method ", quote(*connect.authentication_method),
-            " is not supported");
   }
   if (connect.will && is_system_name(connect.will->topic)) {
     violate(Reason::not_authorized, "the will names a topic under $SYS/, where only the broker publishes");
@@ -101,10 +104,14 @@ void Conversation::check_admissible(const FixedHeader& header) const {
   if (first != (header.type == PacketType::connect)) {
     violate(Reason::protocol_error, first ? "the first packet is not CONNECT" : "CONNECT came a second time");
   }
-  const std::size_t limit = first ? options_.max_connect_size : options_.max_packet_size;
+  const bool stranger = phase_ <= Phase::authenticating;
+  if (stranger && !first && header.type != PacketType::auth && header.type != PacketType::disconnect) {
+    violate(Reason::protocol_error, "only AUTH and DISCONNECT may come before CONNACK");
+  }
+  const std::size_t limit = stranger ? options_.max_connect_size : options_.max_packet_size;
   if (const std::size_t size = header.size + header.body_size; size > limit) {
     violate(Reason::packet_too_large, "a packet of ", size, " bytes is past mqtt.",
-            first ? "max_connect_size" : "max_packet_size", ", which is ", limit);
+            stranger ? "max_connect_size" : "max_packet_size", ", which is ", limit);
   }
 }
 
@@ -115,7 +122,7 @@ void Conversation::count_received(std::size_t bytes) {
 
 void Conversation::on_packet(const FixedHeader& header, std::string_view body, Properties& properties) {
   if (header.type == PacketType::connect) return on_connect(header, body);
-  count_received(header.size + header.body_size);
+  if (counters_ != nullptr) count_received(header.size + header.body_size);
   switch (header.type) {
     case PacketType::publish:
       return session_->inbound.on_publish(parse_publish(header.flags, body, writer_.version(), properties));
@@ -127,6 +134,8 @@ void Conversation::on_packet(const FixedHeader& header, std::string_view body, P
       return writer_.pingresp(wire_.output());
     case PacketType::disconnect:
       return on_disconnect(parse_disconnect(body));
+    case PacketType::auth:
+      return on_auth(parse_auth(body));
     case PacketType::pubrel:
       return session_->inbound.on_release(parse_acknowledgement(header.type, body).id);
     default:
@@ -159,21 +168,72 @@ void Conversation::on_connect(const FixedHeader& header, std::string_view body) 
   silence_limit_ = Duration(connect.keep_alive_seconds * 1500);
   expiry_ = connect.session_expiry;
   has_will_ = connect.will.has_value();
+  phase_ = Phase::authenticating;
+  applicant_ =
+      std::make_unique<Applicant>(Applicant{std::move(connect), std::move(welcome), header.size + header.body_size});
+
+  Connect& asked = applicant_->connect;
+  if (asked.authentication_method) {
+    scram_ = std::make_unique<ScramLogin>(broker_, wire_, *asked.authentication_method,
+                                          [this](Result<ScramLogin::Step> step) { on_scram_step(std::move(step)); });
+    return scram_->begin(asked.authentication_data);
+  }
+  set_paused(true);
+  asked.credentials.certified_name = wire_.facts().certified_name;
+  asked.credentials.host = wire_.peer().host;
+  broker_.authenticate(std::move(asked.credentials),
+                       lifetime_.guard([this](Result<Identity> identity) { on_login(std::move(identity)); }));
+}
+
+void Conversation::on_auth(const Auth& packet) {
+  if (!scram_) violate(Reason::protocol_error, "AUTH needs a CONNECT with an Authentication Method");
+  scram_->on_auth(packet);
+}
+
+void Conversation::on_scram_step(Result<ScramLogin::Step> step) {
+  if (phase_ >= Phase::leaving) return;
+  if (!step)
+    return fail(phase_ == Phase::serving ? reason_for(step.error()) : refusal_for(step.error()), step.error().message);
+  const std::optional<Identity>& identity = step->identity;
+  bool fits = true;
+  if (!identity) {
+    fits = writer_.auth(wire_.output(), Reason::continue_authentication, step->properties);
+  } else if (phase_ == Phase::authenticating) {
+    fits = writer_.fits_connack(applicant_->welcome += step->properties);
+    if (fits) on_login(*identity);
+  } else if (identity->user != client_->identity().user) {
+    fail(Reason::not_authorized, "a connection cannot change its user");
+  } else {
+    client_->renew(identity->expires_at);
+    fits = writer_.auth(wire_.output(), Reason::success, step->properties);
+  }
+  if (!fits) fail(Reason::packet_too_large, "the Maximum Packet Size leaves no room for SCRAM's messages");
+}
+
+void Conversation::on_login(Result<Identity> identity) {
+  if (phase_ != Phase::authenticating) return;
+  const std::unique_ptr<Applicant> applicant = std::move(applicant_);
+  const Status admitted = identity ? admit(applicant->connect, std::move(*identity)) : identity.error();
+  if (!admitted) return fail(refusal_for(admitted.error()), admitted.error().message);
   phase_ = Phase::attaching;
   timer_->cancel();
   set_paused(true);
+  counters_ = &statistics_.counters(client_->identity().space);
+  writer_.count_in(*counters_);
+  count_received(applicant->packet_size);
+  attach(std::move(*applicant));
+}
 
-  Credentials credentials = std::move(connect.credentials);
-  auto on_identity = [this, connect = std::move(connect), welcome = std::move(welcome),
-                      size = header.size + header.body_size](Result<Identity> identity) mutable {
-    if (phase_ != Phase::attaching) return;
-    if (!identity) return fail(refusal_for(identity.error()), identity.error().message);
-    counters_ = &statistics_.counters(identity->space);
-    writer_.count_in(*counters_);
-    count_received(size);
-    attach(std::move(connect), std::move(*identity), std::move(welcome));
-  };
-  broker_.authenticate(std::move(credentials), lifetime_.guard(std::move(on_identity)));
+Status Conversation::admit(const Connect& connect, Identity identity) {
+  identity.client_id = client_id_;
+  client_ = broker_.connect(std::move(identity), &intake_);
+  Status allowed = client_->authorize(Action::consume, {kSessionKind, client_->identity().space, client_id_});
+  if (allowed && connect.will) allowed = check_will(*client_, connect.will->topic);
+  if (!allowed) return allowed;
+  return client_->admit(
+      {.name = client_id_.starts_with('\0') ? "" : client_id_, .on_evicted = [this](const Error& why) {
+         fail(why.code == Errc::denied ? Reason::not_authorized : Reason::administrative_action, why.message);
+       }});
 }
 
 // Brings what the client asks for within the settings, and gives the properties of the CONNACK.
@@ -206,15 +266,15 @@ std::string Conversation::negotiate(Connect& connect) {
   return welcome;
 }
 
-void Conversation::attach(Connect connect, Identity identity, std::string welcome) {
-  client_ = broker_.connect(identity, &intake_);
+void Conversation::attach(Applicant applicant) {
+  Connect& connect = applicant.connect;
   mailbox_ = broker_.open_mailbox([this](std::string_view) { fail(Reason::taken_over, {}); });
   const Attach call{.mailbox = mailbox_->address(),
-                    .identity = std::move(identity),
+                    .identity = client_->identity(),
                     .clean_start = connect.clean_start,
                     .expiry = connect.session_expiry,
                     .will = std::move(connect.will)};
-  call_session(encode(call), [this, welcome = std::move(welcome)](const Result<std::string>& answer) {
+  call_session(encode(call), [this, welcome = std::move(applicant.welcome)](const Result<std::string>& answer) {
     on_attached(answer, welcome);
   });
 }
@@ -298,6 +358,7 @@ void Conversation::call_session(std::string request, Done<std::string> done) {
 void Conversation::on_timer() {
   if (phase_ == Phase::awaiting_connect)
     return fail(Reason::unspecified, "no CONNECT came within mqtt.connect_timeout");
+  if (phase_ == Phase::authenticating) return fail(Reason::unavailable, "the login outlasted mqtt.connect_timeout");
   const Duration now = broker_.loop().uptime();
   // While the broker does not read, the silence is not the client's.
   if (wire_.reading_paused()) last_heard_ = now;

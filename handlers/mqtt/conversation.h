@@ -7,6 +7,7 @@
 #include "braid/broker.h"
 #include "mqtt/home_call.h"
 #include "mqtt/options.h"
+#include "mqtt/scram_login.h"
 #include "mqtt/session_calls.h"
 #include "mqtt/session_context.h"
 #include "mqtt/wire.h"
@@ -27,10 +28,18 @@ class Conversation final : private Coordinator {
   std::size_t on_bytes(std::string_view bytes);
   // The transport is about to be destroyed.
   void on_hangup();
+  void on_stopping() { fail(Reason::shutting_down, {}); }
 
  private:
-  enum class Phase : std::uint8_t { awaiting_connect, attaching, serving, leaving, finished };
+  enum class Phase : std::uint8_t { awaiting_connect, authenticating, attaching, serving, leaving, finished };
   struct Session;
+
+  // What CONNECT asked for, until its user is known.
+  struct Applicant {
+    Connect connect;
+    std::string welcome;  // The properties of the CONNACK.
+    std::size_t packet_size = 0;
+  };
 
   void proceed() override;
   void fail(Reason reason, std::string_view explanation) override;
@@ -41,9 +50,13 @@ class Conversation final : private Coordinator {
   void on_packet(const FixedHeader& header, std::string_view body, Properties& properties);
   void on_connect(const FixedHeader& header, std::string_view body);
   void on_disconnect(const Disconnect& packet);
+  void on_auth(const Auth& packet);
 
   std::string negotiate(Connect& connect);
-  void attach(Connect connect, Identity identity, std::string welcome);
+  void on_scram_step(Result<ScramLogin::Step> step);
+  void on_login(Result<Identity> identity);
+  Status admit(const Connect& connect, Identity identity);
+  void attach(Applicant applicant);
   void on_attached(const Result<std::string>& answer, std::string_view welcome);
   Status open_session(std::string_view answer);
   void count_received(std::size_t bytes);
@@ -73,6 +86,8 @@ class Conversation final : private Coordinator {
   Duration silence_limit_{0};
   Duration last_heard_{0};
   std::unique_ptr<Timer> timer_;
+  std::unique_ptr<Applicant> applicant_;
+  std::unique_ptr<ScramLogin> scram_;
   std::unique_ptr<Mailbox> mailbox_;
   std::unique_ptr<Client> client_;
   std::unique_ptr<HomeCall> call_;  // One at a time, so that repeating it cannot reorder anything.

@@ -12,6 +12,7 @@ class Fifo {
   bool empty() const { return items_.empty(); }
   std::size_t size() const { return items_.size() - head_; }
   T& front() { return items_[head_]; }
+  T& back() { return items_.back(); }
   T& operator[](std::size_t index) { return items_[head_ + index]; }
 
   void push(T item) { items_.push_back(std::move(item)); }

@@ -56,12 +56,6 @@ class GroupHome final : public Home {
     Reply reply;
   };
 
-  // A question to one member's session, asked as that member's user.
-  struct Inquiry {
-    std::unique_ptr<Client> client;
-    std::unique_ptr<HomeCall> call;
-  };
-
   Table& table() { return context_.table(); }
   std::string describe() const { return concat("MQTT subscription ", quote(context_.key()), " in ", context_.space()); }
   std::string subscriber() const { return group_name(context_.key(), id_); }
@@ -76,7 +70,7 @@ class GroupHome final : public Home {
   void advance() {
     if (client_) return;
     if (calls_.empty()) return context_.retire();
-    client_ = broker_.connect(calls_.front().request.identity, nullptr);
+    client_ = connect_internally(broker_, context_.space());
     if (claims_open_) return gather_claims();
     // A group that has lost its last member ends before anyone can join it again.
     while (!calls_.empty() && (id_ == kNoGroup || !members_.empty())) {
@@ -127,10 +121,8 @@ class GroupHome final : public Home {
   void gather_claims() {
     consumer_ = client_->consume_matches(subscriber(), {.on_deliveries = [](std::span<Delivery>) {}});
     for (const auto& [name, member] : members_) {
-      Inquiry& inquiry = inquiries_[name];
-      inquiry.client = broker_.connect(member.identity, nullptr);
-      inquiry.call = std::make_unique<HomeCall>(
-          broker_.loop(), *inquiry.client, kSessionKind, std::string(client_id_of(name)), encode(AskClaims{id_}),
+      inquiries_[name] = std::make_unique<HomeCall>(
+          broker_.loop(), *client_, kSessionKind, std::string(client_id_of(name)), encode(AskClaims{id_}),
           [this, session = name](const Result<std::string>& answer) { on_claims(session, answer); });
     }
   }
@@ -182,7 +174,7 @@ class GroupHome final : public Home {
   std::vector<Reply> round_;
   std::unique_ptr<Client> client_;  // Set while a step is under way.
   std::unique_ptr<Consumer> consumer_;
-  std::map<std::string, Inquiry> inquiries_;
+  std::map<std::string, std::unique_ptr<HomeCall>> inquiries_;  // To the members' sessions.
   Lifetime lifetime_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "braid/users.h"
+
 namespace braid::mqtt {
 namespace {
 
@@ -9,6 +11,10 @@ constexpr int kMaxFailures = 50;
 constexpr Duration kRetryDelay{100};
 
 }  // namespace
+
+std::unique_ptr<Client> connect_internally(Broker& broker, const std::string& space) {
+  return broker.connect({std::string(kInternalUser), space}, nullptr);
+}
 
 bool is_passing(Errc code) {
   return code == Errc::moved || code == Errc::outcome_unknown || code == Errc::unavailable || code == Errc::io;

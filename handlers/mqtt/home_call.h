@@ -3,10 +3,12 @@
 #include <string>
 #include <string_view>
 
-#include "braid/client.h"
-#include "braid/loop.h"
+#include "braid/broker.h"
 
 namespace braid::mqtt {
+
+// For housekeeping that a client was allowed to cause, and that must go on when its user has lost the right.
+std::unique_ptr<Client> connect_internally(Broker& broker, const std::string& space);
 
 // Whether a call that is safe to repeat may succeed if it is.
 bool is_passing(Errc code);

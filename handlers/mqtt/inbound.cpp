@@ -1,5 +1,8 @@
 #include "mqtt/inbound.h"
 
+#include <algorithm>
+
+#include "braid/metrics.h"
 #include "braid/text.h"
 #include "mqtt/home_call.h"
 
@@ -31,6 +34,8 @@ void Inbound::on_publish(Publish publish) {
   if (publish.properties != nullptr && publish.properties->topic_alias) resolve_alias(publish);
   if (publish.qos == Qos::at_most_once) {
     store(publish, std::nullopt);
+    if (unheard_.empty() || unheard_.back().second + 1 != published_) unheard_.push({published_, published_});
+    unheard_.back().second = published_;
     return;
   }
   const PacketId id = publish.id;
@@ -73,6 +78,7 @@ void Inbound::resolve_alias(Publish& publish) {
 Inbound::Cause Inbound::store(const Publish& publish, std::optional<Token> token) {
   const bool modern = context_.writer.version() == Version::v5;
   if (is_system_name(publish.topic)) {
+    if (publish.qos == Qos::at_most_once) context_.broker.metrics().count_dropped(Drop::denied, 1);
     if (!modern || publish.qos == Qos::at_most_once) violate(Reason::not_authorized, kReservedTopics);
     return Cause::reserved;
   }
@@ -175,6 +181,7 @@ void Inbound::begin_save(std::vector<StateItem>& changes) {
 
 void Inbound::on_settled(Ticket first, Ticket last, const Status& outcome) {
   settled_ = last;
+  count_lost(last, outcome);
   // After a passing failure the client should send the message again, which it does only on a new connection.
   if (!outcome && context_.writer.version() == Version::v5 && !is_passing(outcome.error().code)) {
     refusals_.push({first, last, last - first + 1, outcome.error()});
@@ -184,6 +191,19 @@ void Inbound::on_settled(Ticket first, Ticket last, const Status& outcome) {
   }
   if (!failed_) decided_ = last;
   context_.coordinator.proceed();
+}
+
+// A client does not send a publish at QoS 0 again.
+void Inbound::count_lost(Ticket last, const Status& outcome) {
+  std::int64_t settled = 0;
+  while (!unheard_.empty() && unheard_.front().first <= last) {
+    auto& run = unheard_.front();
+    settled += static_cast<std::int64_t>(std::min(run.second, last) - run.first + 1);
+    run.first = last + 1;
+    if (run.second <= last) unheard_.pop();
+  }
+  if (outcome || settled == 0) return;
+  context_.broker.metrics().count_dropped(outcome.is(Errc::denied) ? Drop::denied : Drop::refused, settled);
 }
 
 void Inbound::enqueue(Answer answer) {

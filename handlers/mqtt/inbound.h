@@ -81,6 +81,7 @@ class Inbound {
   bool send_refusal(Answer& answer, const Error& error);
   void pass_refusals(Ticket end);
   void on_settled(Ticket first, Ticket last, const Status& outcome);
+  void count_lost(Ticket last, const Status& outcome);
   void enqueue(Answer answer);
   bool set_unreleased(PacketId id, bool unreleased);
   Publisher& publisher();
@@ -94,7 +95,8 @@ class Inbound {
   bool failed_ = false;
   Fifo<Answer> answers_;
   Fifo<Refusal> refusals_;
-  std::vector<bool> unreleased_;  // By packet id: QoS 2 publishes seen on this connection.
+  Fifo<std::pair<Ticket, Ticket>> unheard_;  // The first and last of each run of unsettled publishes at QoS 0.
+  std::vector<bool> unreleased_;             // By packet id: QoS 2 publishes seen on this connection.
   std::size_t unreleased_count_ = 0;
   std::set<PacketId> refused_;  // Exchanges that a PUBREC has ended, whose repeats get no answer.
   std::vector<std::string> aliases_;

@@ -66,6 +66,11 @@ Timestamp stated_expiry(const Record& record) {
   return record.expires_at == record.timestamp + kShortestLifeMs ? record.timestamp : record.expires_at;
 }
 
+Seconds seconds_until(Timestamp deadline, Timestamp now) {
+  if (deadline <= now) return 0;
+  return static_cast<Seconds>(std::min<Timestamp>((deadline - now - 1) / 1000 + 1, kForever));
+}
+
 bool is_deliverable(std::string_view foreign_subject) {
   return is_topic_name(foreign_subject) && is_harmless_text(foreign_subject) && !is_system_name(foreign_subject);
 }

@@ -35,6 +35,11 @@ bool is_foreign(const Entry& entry);
 std::string_view publisher_of(const Record& record);
 // The end of the interval that its publisher gave, for a record that is not foreign.
 Timestamp stated_expiry(const Record& record);
+inline bool has_expired(const Record& record, Timestamp now) {
+  return record.expires_at != 0 && record.expires_at <= now;
+}
+// Rounded up, so that a message that has not waited keeps its interval.
+Seconds seconds_until(Timestamp deadline, Timestamp now);
 // Other protocols allow names that would make a client drop the connection, or would pass for the broker's own.
 bool is_deliverable(std::string_view foreign_subject);
 

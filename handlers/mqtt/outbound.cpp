@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "braid/metrics.h"
 #include "braid/text.h"
 
 namespace braid::mqtt {
@@ -18,8 +19,6 @@ constexpr std::size_t kMaxHeldBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxWaitingBytes = std::size_t{8} << 20;
 // Copies stay in the memory of the session's Home. Past this, delivery waits for answers.
 constexpr std::size_t kMaxCopyBytes = std::size_t{16} << 20;
-
-bool has_expired(const Record& record, Timestamp now) { return record.expires_at != 0 && record.expires_at <= now; }
 
 void write_identifiers(std::string& properties, const Match& match) {
   for (const std::uint32_t id : match.identifiers) PropertyWriter(properties).subscription_id(id);
@@ -262,6 +261,7 @@ void Outbound::send_delivery(Waiting& waiting) {
 
     const Record* record = records_->at(offset);
     if (record == nullptr || has_expired(*record, now)) {
+      if (record != nullptr) context_.broker.metrics().count_dropped(Drop::expired, 1);
       stream.passed.add(source, offset);
       continue;
     }
@@ -276,6 +276,7 @@ void Outbound::send_delivery(Waiting& waiting) {
     if (match.qos) {
       send_record(stored, match, {.offset = offset, .group = waiting.group, .source = source}, stream);
     } else {
+      if (foreign && !is_deliverable(stored.subject)) context_.broker.metrics().count_dropped(Drop::undeliverable, 1);
       stream.passed.add(source, offset);
     }
   }
@@ -356,6 +357,7 @@ void Outbound::describe(const Stored& stored, const Match& match, std::string& p
 bool Outbound::fits(const Message& message) {
   if (context_.writer.fits(message)) return true;
   ++context_.counters.oversized;
+  context_.broker.metrics().count_dropped(Drop::undeliverable, 1);
   return false;
 }
 

@@ -16,6 +16,7 @@ char older_code(Reason reason) {
     case Reason::bad_client_id:
       return 2;
     case Reason::unavailable:
+    case Reason::quota_exceeded:
       return 3;
     case Reason::not_authorized:
       return 5;
@@ -28,12 +29,6 @@ std::size_t with_length(std::size_t property_bytes) { return variable_integer_si
 
 std::size_t property_bytes(const Message& message) {
   return message.properties.size() + (message.expires_at != 0 ? kExpiryBytes : 0);
-}
-
-// Rounded up, so that a message that has not waited keeps its interval.
-Seconds seconds_until(Timestamp deadline, Timestamp now) {
-  if (deadline <= now) return 0;
-  return static_cast<Seconds>(std::min<Timestamp>((deadline - now - 1) / 1000 + 1, kForever));
 }
 
 unsigned flags_of(PacketType type) { return type == PacketType::pubrel ? kQos1Flag : 0; }
@@ -54,9 +49,11 @@ void PacketWriter::accept(std::string& out, bool session_present, std::string_vi
 }
 
 void PacketWriter::refuse(std::string& out, Reason reason, std::string_view explanation) {
+  // CONNACK has no such codes.
+  if (reason == Reason::taken_over || reason == Reason::shutting_down || reason == Reason::administrative_action) {
+    reason = Reason::unavailable;
+  }
   if (version_ == Version::v5) {
-    // CONNACK has no such code.
-    if (reason == Reason::taken_over) reason = Reason::unavailable;
     write_explained(out, PacketType::connack, std::string{0, static_cast<char>(reason)}, explanation);
   } else if (const char code = older_code(reason); code != 0) {
     begin(out, PacketType::connack, 0, 2);
@@ -67,6 +64,15 @@ void PacketWriter::refuse(std::string& out, Reason reason, std::string_view expl
 void PacketWriter::disconnect(std::string& out, Reason reason, std::string_view explanation) {
   if (version_ != Version::v5) return;
   write_explained(out, PacketType::disconnect, std::string{static_cast<char>(reason)}, explanation);
+}
+
+bool PacketWriter::auth(std::string& out, Reason reason, std::string_view properties) {
+  const std::size_t size = 1 + with_length(properties.size());
+  if (!fits_body(size)) return false;
+  begin(out, PacketType::auth, 0, size);
+  out.push_back(static_cast<char>(reason));
+  ByteWriter(out).sized(properties);
+  return true;
 }
 
 std::size_t PacketWriter::publish_size(const Message& message, std::size_t property_bytes) const {

@@ -30,6 +30,9 @@ class PacketWriter {
   void refuse(std::string& out, Reason reason, std::string_view explanation);
   void disconnect(std::string& out, Reason reason, std::string_view explanation);
 
+  // False, with nothing written, if it is too large for the client.
+  bool auth(std::string& out, Reason reason, std::string_view properties);
+
   bool fits(const Message& message) const;
   // All of a PUBLISH that fits but its payload, which the caller sends next. Unless they are
   // duplicates, these must reach the client in the order of the calls, as they may define aliases.

@@ -10,7 +10,6 @@ namespace braid::mqtt {
 namespace {
 
 constexpr std::size_t kMaxLengthBytes = 4;
-constexpr std::uint8_t kAuthType = 15;
 
 constexpr std::uint8_t kConnectReserved = 0x01;
 constexpr std::uint8_t kConnectClean = 0x02;
@@ -28,6 +27,7 @@ constexpr std::uint8_t kOptionsReserved = 0xc0;
 // The reason codes that a client may send.
 constexpr auto kPublishAnswers = std::to_array<std::uint8_t>({0x00, 0x10, 0x80, 0x83, 0x87, 0x90, 0x91, 0x97, 0x99});
 constexpr auto kReleaseAnswers = std::to_array<std::uint8_t>({0x00, 0x92});
+constexpr auto kAuthSteps = std::to_array<std::uint8_t>({0x18, 0x19});
 constexpr auto kFarewells =
     std::to_array<std::uint8_t>({0x00, 0x04, 0x80, 0x81, 0x82, 0x83, 0x90, 0x93, 0x94, 0x95, 0x96, 0x97, 0x98, 0x99});
 
@@ -56,7 +56,7 @@ constexpr std::array<Shape, 16> kShapes{{
     {"PINGREQ", 0, 0, 0},
     {},
     {"DISCONNECT", 0, 0, 0, true},
-    {},
+    {"AUTH", 0, 0, 0, true},
 }};
 
 const char* name_of(PacketType type) { return kShapes[static_cast<std::size_t>(type)].name; }
@@ -121,6 +121,7 @@ void read_connect_properties(ByteReader& reader, Connect& connect) {
       .problem_information = properties.request_problem_information != 0U,
   };
   if (properties.authentication_method) connect.authentication_method = *properties.authentication_method;
+  if (properties.authentication_data) connect.authentication_data = *properties.authentication_data;
 }
 
 Will read_connect_will(ByteReader& reader, std::uint8_t flags, Version version) {
@@ -152,13 +153,15 @@ FilterRequest::Item subscription(std::string_view filter, std::uint8_t options, 
   return item;
 }
 
+Carrier carrier_of(PacketType type) {
+  if (type == PacketType::auth) return Carrier::auth;
+  return type == PacketType::disconnect ? Carrier::disconnect : Carrier::acknowledgement;
+}
+
 // The end of a packet, where each of these two may be left out.
 Reason read_reason(ByteReader& reader, PacketType type, std::span<const std::uint8_t> allowed, Properties& properties) {
   const std::uint8_t code = reader.empty() ? 0 : reader.read<std::uint8_t>();
-  if (!reader.empty()) {
-    properties =
-        read_properties(reader, type == PacketType::disconnect ? Carrier::disconnect : Carrier::acknowledgement);
-  }
+  if (!reader.empty()) properties = read_properties(reader, carrier_of(type));
   if (!reader.empty()) violate(Reason::malformed, name_of(type), " goes on after its properties");
   if (std::ranges::find(allowed, code) == allowed.end()) {
     violate(Reason::protocol_error, "a client's ", name_of(type), " cannot have the reason code ", code);
@@ -173,9 +176,8 @@ FixedHeader parse_fixed_header(std::string_view bytes, Version version) {
   const auto first = static_cast<std::uint8_t>(bytes[0]);
   FixedHeader header{.type = static_cast<PacketType>(first >> 4), .flags = static_cast<std::uint8_t>(first & 0x0f)};
   const Shape& shape = kShapes[first >> 4];
-  if (shape.name == nullptr) {
-    const bool unknown = first >> 4 == 0 || (first >> 4 == kAuthType && header.flags != 0);
-    violate(unknown ? Reason::malformed : Reason::protocol_error, "a client may not send a packet of type ",
+  if (shape.name == nullptr || (header.type == PacketType::auth && version != Version::v5)) {
+    violate(first >> 4 == 0 ? Reason::malformed : Reason::protocol_error, "a client may not send a packet of type ",
             first >> 4);
   }
   if (!flags_fit(header, shape, version)) {
@@ -289,6 +291,13 @@ Disconnect parse_disconnect(std::string_view body) {
   Properties properties;
   const Reason reason = read_reason(reader, PacketType::disconnect, kFarewells, properties);
   return {reason, properties.session_expiry};
+}
+
+Auth parse_auth(std::string_view body) {
+  ByteReader reader(body);
+  Properties properties;
+  const Reason reason = read_reason(reader, PacketType::auth, kAuthSteps, properties);
+  return {reason, properties.authentication_method, properties.authentication_data};
 }
 
 }  // namespace braid::mqtt

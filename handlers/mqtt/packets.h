@@ -32,6 +32,7 @@ enum class PacketType : std::uint8_t {
   pingreq,
   pingresp,
   disconnect,
+  auth,
 };
 
 using PacketId = std::uint16_t;
@@ -83,6 +84,7 @@ struct Connect {
   Credentials credentials;
   ClientLimits limits;
   std::optional<std::string> authentication_method;
+  std::optional<std::string> authentication_data;
 };
 
 struct Publish {
@@ -131,6 +133,13 @@ struct Disconnect {
   std::optional<Seconds> session_expiry;
 };
 
+// It views the packet.
+struct Auth {
+  Reason reason = Reason::success;
+  std::optional<std::string_view> method;
+  std::optional<std::string_view> data;
+};
+
 // Refuses a type, flags or length that no client may send, without waiting for the body.
 FixedHeader parse_fixed_header(std::string_view bytes, Version version);
 // These two take the body of a CONNECT.
@@ -141,6 +150,7 @@ Publish parse_publish(std::uint8_t flags, std::string_view body, Version version
 Acknowledgement parse_acknowledgement(PacketType type, std::string_view body);
 FilterRequest parse_filter_request(PacketType type, std::string_view body, Version version);
 Disconnect parse_disconnect(std::string_view body);
+Auth parse_auth(std::string_view body);
 
 inline bool is_shared_filter(std::string_view filter) { return filter.starts_with("$share/"); }
 // Only the broker publishes there.

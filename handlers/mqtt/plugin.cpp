@@ -6,6 +6,7 @@
 #include "mqtt/group_home.h"
 #include "mqtt/session_home.h"
 #include "mqtt/statistics.h"
+#include "mqtt/viewer.h"
 
 namespace braid::mqtt {
 namespace {
@@ -16,6 +17,7 @@ class MqttConnection final : public Connection {
   ~MqttConnection() override { conversation_->on_hangup(); }
 
   std::size_t on_bytes(std::string_view bytes) override { return conversation_->on_bytes(bytes); }
+  void on_stopping() override { conversation_->on_stopping(); }
 
  private:
   std::shared_ptr<Conversation> conversation_;
@@ -30,6 +32,7 @@ class MqttHandler final : public Handler {
     });
     broker.add_home_kind(std::string(kGroupKind),
                          [this](HomeContext& context) { return make_group_home(broker_, options_, context); });
+    add_viewer(broker);
     broker.add_websocket_route(
         "/mqtt", {.subprotocols = {"mqtt", "mqttv3.1"},
                   .accept = [this](const HttpRequest&, Transport& transport) { return accept(transport); }});

@@ -25,10 +25,11 @@ constexpr unsigned bit(Carrier carrier) { return 1U << static_cast<unsigned>(car
 
 constexpr unsigned kConnect = bit(Carrier::connect);
 constexpr unsigned kDisconnect = bit(Carrier::disconnect);
+constexpr unsigned kAuth = bit(Carrier::auth);
 constexpr unsigned kMessage = bit(Carrier::will) | bit(Carrier::publish);
 
-constexpr std::array kCarrierNames{"CONNECT",   "the will",    "PUBLISH",   "an acknowledgement",
-                                   "SUBSCRIBE", "UNSUBSCRIBE", "DISCONNECT"};
+constexpr std::array kCarrierNames{"CONNECT",   "the will",    "PUBLISH",    "an acknowledgement",
+                                   "SUBSCRIBE", "UNSUBSCRIBE", "DISCONNECT", "AUTH"};
 
 // All but User Property, which goes anywhere and may repeat.
 constexpr std::array<Rule, 18> kRules{{
@@ -42,9 +43,9 @@ constexpr std::array<Rule, 18> kRules{{
      bit(Carrier::subscribe) | bit(Carrier::publish), &Properties::subscription_id, nullptr, true},
     {Property::session_expiry, "Session Expiry Interval", Type::four_bytes, kConnect | kDisconnect,
      &Properties::session_expiry},
-    {Property::authentication_method, "Authentication Method", Type::text, kConnect, nullptr,
+    {Property::authentication_method, "Authentication Method", Type::text, kConnect | kAuth, nullptr,
      &Properties::authentication_method},
-    {Property::authentication_data, "Authentication Data", Type::binary, kConnect, nullptr,
+    {Property::authentication_data, "Authentication Data", Type::binary, kConnect | kAuth, nullptr,
      &Properties::authentication_data},
     {Property::request_problem_information, "Request Problem Information", Type::flag, kConnect,
      &Properties::request_problem_information},
@@ -52,7 +53,7 @@ constexpr std::array<Rule, 18> kRules{{
      &Properties::request_response_information},
     {Property::will_delay, "Will Delay Interval", Type::four_bytes, bit(Carrier::will), &Properties::will_delay},
     {Property::server_reference, "Server Reference", Type::text, kDisconnect, nullptr, &Properties::server_reference},
-    {Property::reason_string, "Reason String", Type::text, bit(Carrier::acknowledgement) | kDisconnect, nullptr,
+    {Property::reason_string, "Reason String", Type::text, bit(Carrier::acknowledgement) | kDisconnect | kAuth, nullptr,
      &Properties::reason_string},
     {Property::receive_maximum, "Receive Maximum", Type::two_bytes, kConnect, &Properties::receive_maximum, nullptr,
      true},
@@ -122,7 +123,7 @@ void parse_properties(std::string_view bytes, Carrier carrier, Properties& prope
     violate(Reason::protocol_error, "the Response Topic ", quote(*properties.response_topic), " is no topic name");
   }
   if (properties.authentication_data && !properties.authentication_method) {
-    violate(Reason::protocol_error, "CONNECT has Authentication Data without an Authentication Method");
+    violate(Reason::protocol_error, name, " has Authentication Data without an Authentication Method");
   }
   if (properties.subscription_id && carrier == Carrier::publish) {
     violate(Reason::protocol_error, "a client's PUBLISH cannot have a Subscription Identifier");

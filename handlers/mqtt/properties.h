@@ -40,7 +40,7 @@ enum class Property : std::uint8_t {
 };
 
 // Where a client may put properties.
-enum class Carrier : std::uint8_t { connect, will, publish, acknowledgement, subscribe, unsubscribe, disconnect };
+enum class Carrier : std::uint8_t { connect, will, publish, acknowledgement, subscribe, unsubscribe, disconnect, auth };
 
 // What a client sent. It views the packet.
 struct Properties {

@@ -12,6 +12,8 @@ namespace braid::mqtt {
 enum class Reason : std::uint8_t {
   success = 0x00,
   no_subscription = 0x11,
+  continue_authentication = 0x18,
+  reauthenticate = 0x19,
   unspecified = 0x80,
   malformed = 0x81,
   protocol_error = 0x82,
@@ -20,6 +22,7 @@ enum class Reason : std::uint8_t {
   bad_client_id = 0x85,
   not_authorized = 0x87,
   unavailable = 0x88,
+  shutting_down = 0x8b,
   bad_authentication_method = 0x8c,
   keep_alive_timeout = 0x8d,
   taken_over = 0x8e,
@@ -30,6 +33,7 @@ enum class Reason : std::uint8_t {
   bad_topic_alias = 0x94,
   packet_too_large = 0x95,
   quota_exceeded = 0x97,
+  administrative_action = 0x98,
   sharing_unsupported = 0x9e,
 };
 
@@ -41,6 +45,7 @@ inline Reason reason_for(const Error& error) {
     case Errc::denied:
       return Reason::not_authorized;
     case Errc::limit_reached:
+    case Errc::over_quota:
       return Reason::quota_exceeded;
     case Errc::too_large:
     case Errc::invalid_argument:

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "braid/audit.h"
+#include "braid/authenticator.h"
 #include "braid/logging.h"
+#include "braid/metrics.h"
 #include "braid/text.h"
 #include "mqtt/fifo.h"
 #include "mqtt/flight_window.h"
@@ -21,6 +24,9 @@ constexpr std::string_view kWillKey = "will";
 constexpr std::string_view kStatePrefix = "state/";
 
 constexpr Duration kRetryDelay{500};
+// A will that a quota stops is offered again for about an hour.
+constexpr Duration kLongestWillDelay{30'000};
+constexpr int kMaxWillAttempts = 150;
 
 struct StoredSession {
   std::int64_t epoch = 0;
@@ -187,6 +193,7 @@ class SessionHome final : public Home {
   void advance() {
     count_as_disconnected(session_ && !connected() && session_->expiry > 0);
     if (busy_) return;
+    refuse_strangers();
     if (connected()) {
       // The next connection waits for this one's mailbox to close, so their work never overlaps.
       if (!candidates_.empty()) broker_.send(session_->mailbox, {});
@@ -201,9 +208,26 @@ class SessionHome final : public Home {
     context_.retire();
   }
 
+  bool has_lapsed() const { return !connected() && (session_->expiry == 0 || time_left() <= Duration::zero()); }
+
+  // An open broker does not check the names that clients give, and a session that it made without one is nobody's.
+  bool is_stranger(const Candidate& candidate) const {
+    const std::string& owner = session_->identity.user;
+    return !owner.empty() && candidate.call.identity.user != owner && broker_.authenticator().secured();
+  }
+
+  // A client id belongs to its user for as long as the session lasts, and the user may use it.
+  void refuse_strangers() {
+    while (session_ && !has_lapsed() && !candidates_.empty() && is_stranger(candidates_.front()) &&
+           connect_as_owner()->authorize(Action::consume, {kSessionKind, context_.space(), context_.key()})) {
+      candidates_.front().reply(Error{Errc::denied, "another user has a session with this client id"});
+      candidates_.pop();
+    }
+  }
+
   bool must_end() {
-    if (session_->expiry == 0 || time_left() <= Duration::zero()) return true;
-    return !candidates_.empty() && candidates_.front().call.clean_start;
+    if (has_lapsed()) return true;
+    return !candidates_.empty() && (candidates_.front().call.clean_start || is_stranger(candidates_.front()));
   }
 
   void admit() {
@@ -248,7 +272,9 @@ class SessionHome final : public Home {
     const auto [number, will] = parse_will(*table().get(kWillKey));
     // A client id has one will at a time, so its wills are generations of one slot and none needs spending.
     const Token token{.slot = 0, .generation = number};
-    publisher_ = client().publisher({
+    publisher_.reset();
+    client_ = connect_as_owner();
+    publisher_ = client_->publisher({
         .on_settled = [this](Ticket, Ticket, const Status& outcome) { on_will_settled(outcome); },
         .producer = concat(context_.key(), "/will"),
     });
@@ -264,7 +290,15 @@ class SessionHome final : public Home {
   }
 
   void on_will_settled(const Status& outcome) {
+    // Not at the cost of the client's next connection, which waits for the will.
+    const bool may_pass = outcome.is(Errc::over_quota) || outcome.is(Errc::limit_reached);
+    if (may_pass && candidates_.empty() && ++will_attempts_ < kMaxWillAttempts) {
+      busy_ = false;
+      return wake_after(std::min(kRetryDelay * will_attempts_, kLongestWillDelay));
+    }
     if (retry_if_passing(outcome, "publish the will of ")) return;
+    if (!outcome) broker_.metrics().count_dropped(outcome.is(Errc::denied) ? Drop::denied : Drop::refused, 1);
+    will_attempts_ = 0;
     table().erase(kWillKey);
     finish_step();
   }
@@ -273,6 +307,11 @@ class SessionHome final : public Home {
     // Durable first, or a crash could bring the session back without its subscriptions.
     if (session_->expiry != 0) {
       if (time_left() <= Duration::zero()) ++counters_.expired;
+      if (!has_lapsed() && is_stranger(candidates_.front())) {
+        write_audit({kHandlerName, candidates_.front().call.identity, "session.delete", context_.space(),
+                     context_.key(), concat("it was that of ", session_->identity.user, ", who has no right to it")},
+                    {});
+      }
       session_->expiry = 0;
       store();
       return wait_until_durable();
@@ -337,8 +376,12 @@ class SessionHome final : public Home {
   }
 
   Client& client() {
-    if (!client_) client_ = broker_.connect(session_->identity, nullptr);
+    if (!client_) client_ = connect_internally(broker_, context_.space());
     return *client_;
+  }
+
+  std::unique_ptr<Client> connect_as_owner() {
+    return broker_.connect({session_->identity.user, context_.space(), context_.key()}, nullptr);
   }
 
   Broker& broker_;
@@ -350,6 +393,7 @@ class SessionHome final : public Home {
   Fifo<Candidate> candidates_;  // Connections that wait for the session.
   bool busy_ = false;           // A step is under way.
   bool counted_ = false;
+  int will_attempts_ = 0;
   std::unique_ptr<Watch> watch_;
   std::unique_ptr<Timer> timer_;
   std::unique_ptr<Client> client_;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "braid/text.h"
+#include "mqtt/home_call.h"
 
 namespace braid::mqtt {
 namespace {
@@ -64,13 +65,13 @@ Statistics::Statistics(Broker& broker, const Options& options, ShardDirectory& d
   directory.set(broker.shard(), mailbox_->address());
 }
 
-ReadingsPtr Statistics::add(const Identity& identity, Listener& listener) {
-  Audience& audience = audiences_[identity.space];
+ReadingsPtr Statistics::add(const std::string& space, Listener& listener) {
+  Audience& audience = audiences_[space];
   audience.listeners.insert(&listener);
   if (!audience.client) {
-    audience.client = broker_.connect(identity, nullptr);
-    audience.timer = broker_.loop().make_timer([this, space = identity.space, &audience] { read(space, audience); });
-    read(identity.space, audience);
+    audience.client = connect_internally(broker_, space);
+    audience.timer = broker_.loop().make_timer([this, space, &audience] { read(space, audience); });
+    read(space, audience);
   }
   return audience.latest;
 }

@@ -46,7 +46,7 @@ class Statistics {
   Counters& counters(const std::string& space) { return counters_[space]; }
 
   // Gives the latest readings, or null if the first are on their way.
-  ReadingsPtr add(const Identity& identity, Listener& listener);
+  ReadingsPtr add(const std::string& space, Listener& listener);
   void remove(const std::string& space, Listener& listener);
 
  private:

@@ -10,7 +10,7 @@ SystemFeed::SystemFeed(const SessionContext& context, const Grants& grants, Outb
     : context_(context),
       grants_(grants),
       outbound_(outbound),
-      sent_(context.statistics.add(context.client.identity(), *this)) {}
+      sent_(context.statistics.add(context.client.identity().space, *this)) {}
 
 SystemFeed::~SystemFeed() { context_.statistics.remove(context_.client.identity().space, *this); }
 

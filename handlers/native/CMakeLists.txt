@@ -3,9 +3,9 @@ add_library(protozero INTERFACE IMPORTED)
 target_include_directories(protozero INTERFACE ${PROTOZERO_INCLUDE_DIR})
 
 braid_handler(native
-  SOURCES acknowledger.cpp chunk_collector.cpp connection.cpp consumer_session.cpp courier.cpp fields.cpp plugin.cpp
-          positions.cpp producer_home.cpp producer_registry.cpp producer_session.cpp receipts.cpp replies.cpp
-          schemas.cpp subscribe_request.cpp topic_lists.cpp topics.cpp transactions.cpp
+  SOURCES acknowledger.cpp chunk_collector.cpp connection.cpp consumer_session.cpp courier.cpp fields.cpp login.cpp
+          plugin.cpp positions.cpp producer_home.cpp producer_registry.cpp producer_session.cpp receipts.cpp
+          replies.cpp schemas.cpp subscribe_request.cpp topic_lists.cpp topics.cpp transactions.cpp viewer.cpp
   USES protozero)
 
 braid_test(native

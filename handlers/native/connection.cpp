@@ -1,12 +1,12 @@
 #include "native/connection.h"
 
 #include <algorithm>
-#include <optional>
 #include <unordered_map>
 
 #include "braid/text.h"
 #include "native/consumer_session.h"
 #include "native/fields.h"
+#include "native/login.h"
 #include "native/producer_session.h"
 #include "native/schemas.h"
 #include "native/topic_lists.h"
@@ -20,15 +20,6 @@ constexpr std::size_t kSizeBytes = sizeof(std::uint32_t);
 constexpr std::size_t kMaxConnectBytes = std::size_t{64} << 10;
 // Of producers, and of consumers.
 constexpr std::size_t kMaxSessions = 100'000;
-
-Credentials credentials_of(const Fields& command) {
-  const std::string_view data = command.text_or_empty(field::Connect::kAuthData);
-  const std::size_t colon = data.find(':');
-  if (command.text_or_empty(field::Connect::kAuthMethod) != "basic" || colon == std::string_view::npos) {
-    return {.secret = std::string(data)};
-  }
-  return {std::string(data.substr(0, colon)), std::string(data.substr(colon + 1))};
-}
 
 ClientTraits traits_of(const Fields& command) {
   using F = field::Connect;
@@ -95,13 +86,16 @@ class NativeConnection final : public Connection {
     const Fields command(frame.body);
     if (!link_.client) {
       if (frame.command != Command::connect) throw Malformed("the first command is not CONNECT");
-      return on_connect(command);
+      link_.traits = traits_of(command);
+      return login_.on_connect(command);
     }
     switch (frame.command) {
       case Command::ping:
         return link_.replies.pong();
       case Command::pong:
         return;
+      case Command::auth_response:
+        return login_.on_auth_response(command);
       case Command::lookup:
         return answer_lookup(link_, command);
       case Command::partitions:
@@ -120,6 +114,7 @@ class NativeConnection final : public Connection {
       case Command::send:
         return on_send(command, frame.payload);
       case Command::close_producer:
+        link_.over_quota.erase(command.number(field::About::kSession));
         return close(producers_, command);
 
       case Command::subscribe:
@@ -165,23 +160,10 @@ class NativeConnection final : public Connection {
     }
   }
 
-  void on_connect(const Fields& command) {
-    link_.traits = traits_of(command);
-    authenticating_.emplace(link_.transport);
-    link_.broker.authenticate(credentials_of(command), lifetime_.guard([this](Result<Identity> identity) {
-      if (!identity) {
-        link_.replies.error(kNoRequest, Refusal{ServerError::authentication, identity.error().message});
-        return link_.transport.close(identity.error().message);
-      }
-      link_.client = link_.broker.connect(std::move(*identity), &link_.transport);
-      link_.replies.connected(link_.traits.protocol_version, link_.options.max_message_bytes);
-      authenticating_.reset();
-    }));
-  }
-
   template <typename Session>
   void open(Sessions<Session>& sessions, std::uint64_t id, std::uint64_t request, const Fields& command) {
-    if (sessions.size() >= kMaxSessions && !sessions.contains(id)) {
+    if (sessions.size() + link_.over_quota.size() >= kMaxSessions && !link_.over_quota.contains(id) &&
+        !sessions.contains(id)) {
       return link_.replies.error(
           request, Error{Errc::limit_reached,
                          concat("a connection may have at most ", kMaxSessions, " producers and as many consumers")});
@@ -253,11 +235,10 @@ class NativeConnection final : public Connection {
   bool heard_ = false;
   bool pinged_ = false;
   bool had_producer_ = false;
-  std::optional<ReadingPause> authenticating_;
+  Login login_{link_};
   TopicWatchers watchers_{link_};
   Sessions<ProducerSession> producers_;
   Sessions<ConsumerSession> consumers_;
-  Lifetime lifetime_;
 };
 
 }  // namespace

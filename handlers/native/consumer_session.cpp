@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "braid/logging.h"
+#include "braid/metrics.h"
 #include "braid/text.h"
 #include "native/positions.h"
 #include "native/transactions.h"
@@ -126,6 +127,7 @@ void ConsumerSession::acknowledge(const Fields& command) {
     write_log(LogLevel::warning, concat("native: a consumer of ", quote(partition_.topic->name.full()),
                                         " discarded a message that it could not read (validation error ",
                                         command.number(F::kValidationError), ")"));
+    link_.broker.metrics().count_dropped(Drop::undeliverable, std::ssize(command.texts(F::kIds)));
   }
 
   std::vector<std::string_view> ids = command.texts(F::kIds);

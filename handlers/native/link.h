@@ -38,6 +38,8 @@ struct Link {
   std::unique_ptr<Client> client;  // Null until CONNECT has succeeded.
   // Where readers that sought resume, by consumer id: their subscriptions end when a seek closes them.
   std::map<std::uint64_t, Offset> sought;
+  // What producers that a backlog quota closed are told when they open again, by id.
+  std::map<std::uint64_t, Refusal> over_quota;
   bool inside_frame = false;    // Part of one has arrived.
   std::size_t chunk_bytes = 0;  // Of the messages whose last chunk has not come.
 };

@@ -2,6 +2,7 @@
 
 #include "native/connection.h"
 #include "native/producer_registry.h"
+#include "native/viewer.h"
 #include "native/websocket/routes.h"
 
 namespace braid::native {
@@ -11,6 +12,7 @@ class NativeHandler final : public Handler {
  public:
   NativeHandler(Broker& broker, const Options& options) : broker_(broker), options_(options) {
     add_producer_registry(broker);
+    add_viewer(broker);
     websocket::add_routes(broker, {options.deduplication, options.max_message_bytes});
   }
 

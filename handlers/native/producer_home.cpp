@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "braid/text.h"
+#include "braid/users.h"
 
 namespace braid::native {
 namespace {
@@ -72,7 +73,7 @@ class ProducerHome final : public Home {
   bool topic_is_gone() const {
     TopicId id{};
     std::copy_n(context_.key().begin(), id.size(), id.begin());
-    return broker_.connect({.space = context_.space()}, nullptr)->find_topic(id).is(Errc::not_found);
+    return broker_.connect({std::string(kInternalUser), context_.space()}, nullptr)->find_topic(id).is(Errc::not_found);
   }
 
   // Who may write, if that is one alone.

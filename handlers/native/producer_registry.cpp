@@ -3,6 +3,7 @@
 #include <array>
 
 #include "braid/operations.h"
+#include "braid/users.h"
 #include "native/producer_home.h"
 
 namespace braid::native {
@@ -12,9 +13,9 @@ constexpr std::string_view kHomeKind = "producers";
 constexpr int kAttempts = 8;
 constexpr std::array kModeNames{"Shared", "Exclusive", "WaitForExclusive", "ExclusiveWithFencing"};
 
-// Homes are found in their client's namespace, and a partition has one Home whoever asks.
-std::unique_ptr<Client> connect_for(Broker& broker, const Identity& identity, const Topic& topic) {
-  return broker.connect({identity.user, topic.name.space}, nullptr);
+// A partition has one Home, in its own namespace. Whoever asks was allowed to produce, or to describe the topic.
+std::unique_ptr<Client> connect_for(Broker& broker, const Topic& topic) {
+  return broker.connect({std::string(kInternalUser), topic.name.space}, nullptr);
 }
 
 // Every request is safe to repeat.
@@ -54,9 +55,8 @@ struct Census {
 void add_producer_registry(Broker& broker) {
   broker.add_home_kind(std::string(kHomeKind),
                        [&broker](HomeContext& context) { return make_producer_home(broker, context); });
-  broker.add_topic_users_source([&broker](const Identity& identity, const TopicPtr& topic, Done<TopicUsers> done) {
-    auto census =
-        std::make_shared<Census>(Census{connect_for(broker, identity, *topic), topic->partitions, std::move(done)});
+  broker.add_topic_users_source([&broker](const Identity& /*identity*/, const TopicPtr& topic, Done<TopicUsers> done) {
+    auto census = std::make_shared<Census>(Census{connect_for(broker, *topic), topic->partitions, std::move(done)});
     for (PartitionIndex index = 0; index < topic->partitions; ++index) {
       call_home(*census->client, producer_home_key({topic->id, index}), encode_request(ProducerVerb::list, {}),
                 kAttempts, [census, index](const Result<std::string>& answer) { census->take(index, answer); });
@@ -64,9 +64,9 @@ void add_producer_registry(Broker& broker) {
   });
 }
 
-ProducerClaim::ProducerClaim(Broker& broker, const Identity& identity, const Topic& topic, PartitionIndex partition,
-                             const ProducerTerms& terms, Events events)
-    : client_(connect_for(broker, identity, topic)),
+ProducerClaim::ProducerClaim(Broker& broker, const Topic& topic, PartitionIndex partition, const ProducerTerms& terms,
+                             Events events)
+    : client_(connect_for(broker, topic)),
       key_(producer_home_key({topic.id, partition})),
       events_(std::move(events)),
       mailbox_(broker.open_mailbox([this](std::string_view /*message*/) {

@@ -35,8 +35,8 @@ class ProducerClaim {
     Task on_displaced;
   };
 
-  ProducerClaim(Broker& broker, const Identity& identity, const Topic& topic, PartitionIndex partition,
-                const ProducerTerms& terms, Events events);
+  ProducerClaim(Broker& broker, const Topic& topic, PartitionIndex partition, const ProducerTerms& terms,
+                Events events);
 
   // Once this completes, every connection finds the place free.
   void release(Done<> done);

@@ -44,6 +44,12 @@ Refusal terminated(const Topic& topic) {
   return {ServerError::topic_terminated, concat("topic ", quote(pulsar_name(topic.name)), " is terminated")};
 }
 
+Refusal quota_refusal(const TopicPolicy& policy, const Error& error) {
+  constexpr auto kRefuse = static_cast<std::int64_t>(BacklogAction::refuse);
+  const bool refuses = policy.backlog_bytes_action == kRefuse || policy.backlog_ms_action == kRefuse;
+  return {refuses ? ServerError::refused_by_quota : ServerError::blocked_by_quota, error.message};
+}
+
 Refusal claim_refusal(const Error& error) {
   if (error.code == Errc::busy) return {ServerError::producer_busy, error.message};
   return error.code == Errc::fenced ? Refusal{ServerError::producer_fenced, error.message} : refusal_for(error);
@@ -63,6 +69,7 @@ void ProducerSession::open(const Fields& command) {
   }
   state_ = State::opening;
   open_request_ = request;
+  if (const auto refused = link_.over_quota.extract(id_)) return fail_to_open(refused.mapped());
   if (const Status valid = check(command); !valid) return fail_to_open(refusal_for(valid.error()));
 
   const std::string_view name = command.text_or_empty(F::kName);
@@ -105,8 +112,8 @@ void ProducerSession::claim_place() {
       .on_queued = [this] { link_.replies.producer_success(open_request_, {.name = terms_.name, .ready = false}); },
       .on_displaced = [this] { on_displaced(); },
   };
-  claim_ = std::make_unique<ProducerClaim>(link_.broker, link_.client->identity(), *partition_.topic, partition_.index,
-                                           terms_, std::move(events));
+  claim_ =
+      std::make_unique<ProducerClaim>(link_.broker, *partition_.topic, partition_.index, terms_, std::move(events));
 }
 
 void ProducerSession::create_initial_subscription() {
@@ -210,6 +217,13 @@ void ProducerSession::on_appended(Receipts::Place place, const Result<Appended>&
   refresh();
   if (partition_.topic->terminated) {
     receipts_.abandon(terminated(*partition_.topic));
+  } else if (appended.is(Errc::over_quota)) {
+    // Clients know these codes only in the answer to PRODUCER, so it is closed and told when it comes back.
+    receipts_.abandon(std::nullopt);
+    if (close_requests_.empty()) {
+      link_.over_quota[id_] =
+          quota_refusal(link_.client->tenancy().policy_in_force(*partition_.topic), appended.error());
+    }
   } else if (is_lasting(appended.error())) {
     return receipts_.refuse(place, appended.error());
   } else {

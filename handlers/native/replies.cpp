@@ -42,8 +42,9 @@ ServerError code_for(Errc code) {
     case Errc::unknown_transactor:
     case Errc::no_transaction:
     case Errc::io:
-    case Errc::over_quota:
       return ServerError::persistence;
+    case Errc::over_quota:
+      return ServerError::refused_by_quota;
   }
   return ServerError::unknown;
 }
@@ -100,6 +101,15 @@ void Replies::connected(std::int32_t protocol_version, std::size_t max_message_b
     pbf_writer features(body, F::kFeatures);
     features.add_bool(field::Features::kTopicWatchers, true);
     features.add_bool(field::Features::kPartitionsWithoutCreation, true);
+  });
+}
+
+void Replies::ask_for_credentials(std::int32_t protocol_version, std::string_view method) {
+  write_frame(transport_, Command::auth_challenge, [&](pbf_writer& body) {
+    body.add_int32(field::Auth::kProtocolVersion, protocol_version);
+    pbf_writer challenge(body, field::Auth::kData);
+    add_text(challenge, field::AuthData::kMethod, method);
+    add_text(challenge, field::AuthData::kBytes, "PulsarAuthRefresh");
   });
 }
 

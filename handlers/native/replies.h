@@ -74,6 +74,7 @@ class Replies {
   explicit Replies(Transport& transport) : transport_(transport) {}
 
   void connected(std::int32_t protocol_version, std::size_t max_message_bytes);
+  void ask_for_credentials(std::int32_t protocol_version, std::string_view method);
   void ping() { empty(Command::ping); }
   void pong() { empty(Command::pong); }
   void success(std::uint64_t request);

@@ -31,6 +31,9 @@ struct Listing {
 Result<Listing> list(const Link& link, const std::string& spelt_space, std::uint64_t mode, const Pattern* pattern) {
   using F = field::ListTopics;
   const std::string& space = spelt_space == kDefaultNamespace ? link.client->identity().space : spelt_space;
+  if (const Status allowed = link.client->authorize(Action::describe, {"namespace", space}); !allowed) {
+    return allowed.error();
+  }
   if (!link.broker.has_namespace(space)) {
     return Error{Errc::not_found, concat("namespace ", quote(space), " does not exist")};
   }
@@ -138,7 +141,7 @@ void TopicWatchers::look_again() {
   std::size_t looked_at = 0;
   for (auto& [id, watcher] : watchers_) {
     Result<Listing> listing = list(link_, watcher.space, field::ListTopics::kPersistent, &watcher.pattern);
-    if (listing.is(Errc::not_found)) listing = Listing{};
+    if (listing.is(Errc::not_found) || listing.is(Errc::denied)) listing = Listing{};
     // Past the limit, the client's own next listing is refused with the reason.
     looked_at += listing ? listing->looked_at : link_.options.max_message_bytes / kMaxTopicNameBytes;
     if (!listing || listing->names == watcher.names) continue;

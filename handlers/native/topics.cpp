@@ -23,6 +23,15 @@ void resolve(Link& link, std::string_view text, bool may_create, Done<PulsarTopi
   });
 }
 
+// The topic need not exist.
+Status check_may_look_up(const Client& client, std::string_view text) {
+  const Result<TopicName> name = parse_pulsar_name(text, client.identity().space);
+  if (!name) return name.error();
+  if (text.starts_with(kCoordinatorTopic)) return {};
+  const Result<PulsarTopic> found = find_pulsar_topic(client, *name);
+  return found.is(Errc::denied) ? found.error() : Status();
+}
+
 }  // namespace
 
 std::int32_t TopicPartition::wire_index() const { return topic->partitioned ? static_cast<std::int32_t>(index) : -1; }
@@ -40,8 +49,9 @@ void open_partition(Link& link, std::string_view name, bool may_create, Done<Top
 
 void answer_lookup(Link& link, const Fields& command) {
   const std::uint64_t request = command.number(field::Lookup::kRequest);
-  const Result<TopicName> name = parse_pulsar_name(command.text(field::Lookup::kTopic), kDefaultNamespace);
-  if (!name) return link.replies.lookup(request, name.error());
+  if (const Status known = check_may_look_up(*link.client, command.text(field::Lookup::kTopic)); !known) {
+    return link.replies.lookup(request, known.error());
+  }
   Endpoint endpoint = link.transport.advertised();
   if (const std::string_view label = command.text_or_empty(field::Lookup::kListener); !label.empty()) {
     const std::vector<AdvertisedListener> named = link.broker.listeners(concat("native.", label));

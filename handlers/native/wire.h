@@ -51,6 +51,8 @@ enum class Command : std::uint32_t {
   list_topics_response = 33,
   get_schema = 34,
   get_schema_response = 35,
+  auth_challenge = 36,
+  auth_response = 37,
   ack_response = 38,
   register_schema = 39,
   register_schema_response = 40,
@@ -76,6 +78,8 @@ enum class ServerError : std::uint32_t {
   authorization = 4,
   consumer_busy = 5,
   service_not_ready = 6,
+  blocked_by_quota = 7,  // The client keeps its messages, and asks again.
+  refused_by_quota = 8,  // The client fails its messages.
   checksum = 9,
   topic_not_found = 11,
   consumer_not_found = 13,
@@ -109,11 +113,25 @@ struct EntryMetadata {
   enum : FieldNumber { kTimestamp = 1, kIndex = 2 };
 };
 struct Features {
-  enum : FieldNumber { kEntryMetadata = 2, kTopicWatchers = 4, kPartitionsWithoutCreation = 5 };
+  enum : FieldNumber { kAuthRefresh = 1, kEntryMetadata = 2, kTopicWatchers = 4, kPartitionsWithoutCreation = 5 };
 };
 
 struct Connect {
-  enum : FieldNumber { kClientVersion = 1, kAuthData = 3, kProtocolVersion = 4, kAuthMethod = 5, kFeatures = 10 };
+  enum : FieldNumber {
+    kClientVersion = 1,
+    kAuthData = 3,
+    kProtocolVersion = 4,
+    kAuthMethod = 5,
+    kOriginalPrincipal = 7,
+    kFeatures = 10
+  };
+};
+// AUTH_CHALLENGE and AUTH_RESPONSE.
+struct Auth {
+  enum : FieldNumber { kData = 2, kProtocolVersion = 3 };
+};
+struct AuthData {
+  enum : FieldNumber { kMethod = 1, kBytes = 2 };
 };
 struct Connected {
   enum : FieldNumber { kServerVersion = 1, kProtocolVersion = 2, kMaxMessageSize = 3, kFeatures = 4 };

@@ -49,6 +49,7 @@ class DeadLetters final : public Republisher {
     start();
   }
 
+  const std::string& user() const { return queue_.user; }
   void follow(QueueSettings settings) { queue_.settings = std::move(settings); }
 
   void finish(Reply reply) {
@@ -71,7 +72,7 @@ class DeadLetters final : public Republisher {
     const QueueSettings& settings = queue_.settings;
     const Exchange* exchange =
         settings.dead_letter_exchange ? vhost().exchange(*settings.dead_letter_exchange) : nullptr;
-    if (exchange == nullptr) return insists() ? await_route() : void();
+    if (exchange == nullptr) return insists() ? await_route() : count_dropped(Drop::unroutable);
     const bool own = delivery.entry->origin == kHandlerName;
     draft_.open(record, delivery.partition, own, queue_.name);
     deaths_.record(draft_, own && record.deliver_at == kDeadLetterMark, queue_.name,
@@ -83,13 +84,15 @@ class DeadLetters final : public Republisher {
     Route& way = route(*exchange, draft_.keys(), letter, false);
     if (insists() && way.queues.empty() && way.delaying.empty()) return await_route();
     warned_of_route_ = false;
-    std::erase_if(way.queues, [this](const Queue* target) {
+    const std::size_t cycling = std::erase_if(way.queues, [this](const Queue* target) {
       if (!deaths_.would_cycle(target->name)) return false;
       if (!std::exchange(warned_of_cycle_, true)) {
         warn("drops messages", concat("they would come back to queue ", quote(target->name), " without a rejection"));
       }
       return true;
     });
+    // If none is left, publish() counts the message.
+    if (!way.queues.empty()) count_dropped(Drop::unroutable, static_cast<std::int64_t>(cycling));
     publish(*exchange, letter);
   }
 
@@ -173,7 +176,7 @@ class DeadLetterHome final : public Home {
     switch (step) {
       case Step::start:
         table_.put(kQueueKey, std::string(stored_queue));
-        running_->follow(decode_queue(stored_queue).settings);
+        follow(decode_queue(stored_queue));
         return table_.commit([reply = std::move(reply)] { reply(std::string()); });
       case Step::finish:
         return running_->finish(std::move(reply));
@@ -193,6 +196,8 @@ class DeadLetterHome final : public Home {
     ending_ = false;
     running_ = std::make_unique<DeadLetters>(broker_, vhost_, queue, [this] { end_soon(); });
   }
+
+  void follow(const Queue& queue) { queue.user == running_->user() ? running_->follow(queue.settings) : run(queue); }
 
   void inject(ByteReader& in, Reply reply) {
     TopicId name{};

@@ -55,7 +55,7 @@ class DelayHome final : public Home, private Republisher {
     auto on_topic = [this, done = std::move(done)](Result<TopicPtr> topic) mutable {
       if (!topic) return done(topic.error());
       const SubscriptionRef subscription{*topic, std::nullopt, std::string(kSubscription)};
-      caller().repeat<void>(
+      keeper().repeat<void>(
           [subscription](Client& client, Done<> created) {
             client.create_subscription(subscription, {.rules = {.delays = true}}, std::move(created));
           },
@@ -63,21 +63,22 @@ class DelayHome final : public Home, private Republisher {
             status ? done(subscription) : done(status.error());
           });
     };
-    caller().ensure_topic({.name = topic_name(caller().client().identity())}, std::move(on_topic));
+    keeper().ensure_topic({.name = topic_name(caller().client().identity())}, std::move(on_topic));
   }
 
   void subscribe(ConsumerOptions options, Done<std::unique_ptr<Consumer>> done) override {
     make_subscription(
         [this, options = std::move(options), done = std::move(done)](Result<SubscriptionRef> made) mutable {
           if (!made) return done(made.error());
-          caller().client().subscribe(std::move(*made), std::move(options), std::move(done));
+          keeper().client().subscribe(std::move(*made), std::move(options), std::move(done));
         });
   }
 
   void forward(const Record& stored, const Delivery& delivery) override {
     ByteReader in = open_envelope(stored);
     const Exchange* exchange = vhost().exchange(in.sized());
-    if (const std::int64_t id = in.zigzag(); exchange == nullptr || exchange->id != id) return;
+    if (const std::int64_t id = in.zigzag(); exchange == nullptr || exchange->id != id)
+      return count_dropped(Drop::unroutable);
     const Timestamp deliver_at = in.zigzag();
     const std::int64_t ttl = in.zigzag();
     Record published = stored;

@@ -39,6 +39,7 @@ Token token_for(const PartitionId& source, Offset offset, std::int64_t target) {
 
 Forwarder::Forwarder(Broker& broker, Options options)
     : options_(std::move(options)),
+      broker_(broker),
       loop_(broker.loop()),
       caller_(broker, options_.identity, nullptr),
       paused_(options_.starts_paused),
@@ -46,6 +47,11 @@ Forwarder::Forwarder(Broker& broker, Options options)
       retry_delay_(kFirstRetryDelay),
       restart_(loop_.make_timer([this] { start(); })) {
   open_publisher();
+}
+
+Caller& Forwarder::keeper() {
+  if (!keeper_) keeper_.emplace(broker_, internal_identity(options_.identity.space), nullptr);
+  return *keeper_;
 }
 
 void Forwarder::open_publisher() {
@@ -144,6 +150,7 @@ bool Forwarder::copy_job(Job& job) {
   Result<RecordsPtr> records = decode(job.delivery.entry);
   if (!records) {
     warn("skips an entry", records.error().message);
+    for (const OffsetRange& range : job.delivery.offsets) count_dropped(Drop::undeliverable, range.size());
     return true;
   }
   decoded_ = std::move(*records);
@@ -154,6 +161,7 @@ bool Forwarder::copy_job(Job& job) {
         if (const Record* record = decoded_->at(job.next)) forward(*record, job.delivery);
       } catch (const Refusal& refusal) {
         warn("skips a message", refusal.what());
+        count_dropped(Drop::undeliverable);
       }
       if (paused_) return false;
     }
@@ -173,7 +181,7 @@ void Forwarder::copy(const Record& record, const Queue& queue, bool bridged) {
   const Result<TopicPtr> topic = caller_.client().find_topic(queue.topic);
   if (!topic) {
     if (!topic.is(Errc::not_found)) warn("cannot copy a message", topic.error().message);
-    return;
+    return count_dropped(topic.is(Errc::not_found) ? Drop::unroutable : drop_for(topic.error()));
   }
   if (queue.type == QueueType::stream) {
     Record lasting = record;
@@ -194,9 +202,13 @@ void Forwarder::on_settled(Ticket last, const Status& outcome) {
   } else if (!outcome && (!full || insists()) && !outcome.is(Errc::not_found)) {
     return start_over(outcome.error());
   }
+  auto lost = static_cast<std::int64_t>(last - settled_);
   for (; !kept_.empty() && kept_.front().ticket <= last; kept_.pop_front()) {
-    if (full) begin_detour(kept_.front());
+    if (!full) continue;
+    begin_detour(kept_.front());
+    --lost;
   }
+  if (!outcome) count_dropped(drop_for(outcome.error()), lost);
   settled_ = last;
   if (settled_ == issued_) flying_bytes_ = 0;
   advance();

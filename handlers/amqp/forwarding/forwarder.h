@@ -12,6 +12,7 @@
 #include "amqp/caller.h"
 #include "amqp/definitions.h"
 #include "braid/formats.h"
+#include "braid/metrics.h"
 
 namespace braid::amqp {
 
@@ -62,6 +63,9 @@ class Forwarder {
   void copy(const Record& record, const Queue& queue, bool bridged);
 
   Caller& caller() { return caller_; }
+  // Acts for the broker, on the topics that are its own means.
+  Caller& keeper();
+  void count_dropped(Drop reason, std::int64_t messages = 1) { broker_.metrics().count_dropped(reason, messages); }
   Loop& loop() { return loop_; }
   void warn(std::string_view what, std::string_view why) const;
 
@@ -104,8 +108,10 @@ class Forwarder {
   void grant_credit();
 
   const Options options_;
+  Broker& broker_;
   Loop& loop_;
   Caller caller_;
+  std::optional<Caller> keeper_;
   std::unique_ptr<Publisher> publisher_;
   std::unique_ptr<Consumer> consumer_;
   bool paused_;

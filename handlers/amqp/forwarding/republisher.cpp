@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "amqp/forwarding/delays.h"
+#include "amqp/message.h"
 #include "amqp/wire.h"
 #include "braid/subject.h"
 
@@ -12,7 +13,7 @@ Route& Republisher::route(const Exchange& exchange, std::span<const std::string_
                           bool past_delay) {
   route_.past_delay = past_delay;
   route_.record = &record;
-  vhost_.route(exchange, keys, record.headers, route_);
+  vhost_.route(exchange, keys, record.headers, route_, owners_.readers_of(exchange, keys));
   return route_;
 }
 
@@ -21,16 +22,17 @@ void Republisher::publish(const Exchange& exchange, const Record& record) {
   if (exchange.name == kBridgeTopic) swap_separators(record.key.value_or(""), subject_);
   if (is_subject(subject_)) {
     TopicName name{vhost_.space(), std::string(kBridgeTopic), {}};
-    if (const Result<TopicPtr> topic = caller().client().find_topic(name)) {
+    if (const Result<TopicPtr> topic = keeper().client().find_topic(name)) {
       Record by_subject = record;
       by_subject.subject = subject_;
       copy(by_subject, *topic, exchange.id);
     } else if (!denied_) {
-      return caller().ensure_topic({.name = std::move(name)}, [made = pause_until_made()](Result<TopicPtr> opened) {
+      return keeper().ensure_topic({.name = std::move(name)}, [made = pause_until_made()](Result<TopicPtr> opened) {
         made(opened ? Status() : opened.error());
       });
     }
   }
+  if (!is_subject(subject_) && route_.queues.empty() && route_.delaying.empty()) count_dropped(Drop::unroutable);
   copy_along(route_, record, is_subject(subject_));
 }
 
@@ -41,8 +43,10 @@ void Republisher::copy_along(const Route& route, const Record& record, bool brid
       for (const Exchange* exchange : route.delaying) {
         copy(delayed_record(*exchange, record, loop().now(), scratch_), *topic, exchange->id);
       }
-    } else if (!denied) {
+    } else if (!denied && topic.is(Errc::not_found)) {
       return open_delay_topic(caller(), pause_until_made());
+    } else {
+      count_dropped(drop_for(topic.error()));
     }
   }
   for (const Queue* queue : route.queues) copy(record, *queue, bridged);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "amqp/forwarding/forwarder.h"
+#include "amqp/owners.h"
 #include "amqp/vhost.h"
 
 namespace braid::amqp {
@@ -13,9 +14,10 @@ namespace braid::amqp {
 class Republisher : public Forwarder {
  protected:
   Republisher(Broker& broker, const Vhost& vhost, Options options)
-      : Forwarder(broker, std::move(options)), vhost_(vhost) {}
+      : Forwarder(broker, std::move(options)), vhost_(vhost), owners_(broker, vhost.space()) {}
 
   const Vhost& vhost() const { return vhost_; }
+  Owners& owners() { return owners_; }
   // Call these in turn from forward(). The route may be narrowed in between.
   Route& route(const Exchange& exchange, std::span<const std::string_view> keys, const Record& record, bool past_delay);
   void publish(const Exchange& exchange, const Record& record);
@@ -26,6 +28,7 @@ class Republisher : public Forwarder {
   Done<> pause_until_made();
 
   const Vhost& vhost_;
+  Owners owners_;
   Route route_;
   std::string subject_;
   std::string scratch_;

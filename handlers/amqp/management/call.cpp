@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "amqp/vhost_names.h"
 #include "braid/http_credentials.h"
+#include "braid/rabbitmq_access.h"
 
 namespace braid::amqp::management {
 namespace {
@@ -52,7 +52,8 @@ void attempt(const OnFailure& on_failure, const std::function<void()>& work) {
 void Call::start(void (*serve)(Call&)) {
   Done<Identity> authenticated = lifetime_.guard([this, serve](Result<Identity> identity) {
     attempt(refusing(), [&] {
-      if (!identity) throw Failure(401, "not_authorized", "Login failed");
+      if (identity.is(Errc::denied)) throw Failure(401, "not_authorized", "Login failed");
+      if (!identity) throw Failure(503, "service_unavailable", identity.error().message);
       identity_ = std::move(*identity);
       check_media_type();
       serve(*this);
@@ -80,26 +81,34 @@ std::string Call::query(const std::string& name) const {
 }
 
 Scope Call::scope_of(const std::string& space) {
-  Caller& caller = callers_.try_emplace(space, broker_, Identity{identity_.user, space}, nullptr).first->second;
-  return {broker_, topology_, lifetime_, vhost_of(space, identity_.space), topology_.vhost(space), caller, refusing()};
+  const Identity there{.user = identity_.user, .space = space, .host = identity_.host};
+  Caller& caller = callers_.try_emplace({there.user, space}, broker_, there, nullptr).first->second;
+  return {broker_, topology_, lifetime_, rabbitmq::vhost_of(space, identity_.space), topology_.vhost(space),
+          caller,  refusing()};
+}
+
+Status Call::may_enter(const std::string& space) {
+  return own_scope().caller.client().authorize(Action::describe, {"namespace", space});
 }
 
 std::optional<Scope> Call::find_scope(std::string_view vhost) {
-  const std::string space = namespace_of(vhost, identity_.space);
-  if (!broker_.has_namespace(space)) return std::nullopt;
+  const std::string space = rabbitmq::namespace_of(vhost, identity_.space);
+  if (!broker_.has_namespace(space) || !may_enter(space)) return std::nullopt;
   return scope_of(space);
 }
 
 Scope Call::scope() {
   if (std::optional<Scope> found = find_scope(parameter("vhost"))) return std::move(*found);
+  require(may_enter(rabbitmq::namespace_of(parameter("vhost"), identity_.space)));
   if (request_.method == "GET" || request_.method == "DELETE") not_found();
   throw Failure(404, "not_found", "vhost_not_found");
 }
 
 std::vector<Scope> Call::scopes() {
   if (has("vhost")) return {scope()};
-  std::vector<Scope> found{own_scope()};
-  for (const std::string& space : found.front().caller.client().list_namespaces()) {
+  std::vector<Scope> found;
+  if (may_enter(identity_.space)) found.push_back(own_scope());
+  for (const std::string& space : own_scope().caller.client().list_namespaces()) {
     if (space != identity_.space) found.push_back(scope_of(space));
   }
   return found;
@@ -138,7 +147,8 @@ Api::Api(Broker& broker, Topology& topology, const Roster& roster)
   add_definitions_routes(*this);
   add_connection_routes(*this);
   add_status_routes(*this);
-  // A 404 would say that a user or a channel does not exist.
+  add_user_routes(*this);
+  // A 404 would say that a channel or a node does not exist.
   std::string path;
   for (int depth = 1; depth <= kDeepestPath; ++depth) {
     path += "/{}";

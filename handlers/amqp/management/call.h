@@ -89,6 +89,10 @@ class Call {
   std::string query(const std::string& name) const;
   bool flag(const std::string& name) const { return query(name) == "true"; }
 
+  // Later scopes act as this user. For a call that has just secured an open broker, and so has lost its own rights.
+  void continue_as(std::string user) { identity_.user = std::move(user); }
+
+  // Nothing also if the user may not know of it.
   std::optional<Scope> find_scope(std::string_view vhost);
   Scope own_scope() { return scope_of(identity_.space); }
   // Of the path's vhost.
@@ -106,6 +110,7 @@ class Call {
  private:
   OnFailure refusing();
   void check_media_type() const;
+  Status may_enter(const std::string& space);
   Scope scope_of(const std::string& space);
 
   Broker& broker_;
@@ -115,7 +120,7 @@ class Call {
   HttpRespond respond_;
   Task on_answered_;
   Identity identity_;
-  ByName<Caller> callers_;  // By namespace.
+  std::map<std::pair<std::string, std::string>, Caller> callers_;  // By user and namespace.
   Lifetime lifetime_;
 };
 
@@ -139,5 +144,6 @@ void add_object_routes(Api& api);
 void add_definitions_routes(Api& api);
 void add_connection_routes(Api& api);
 void add_status_routes(Api& api);
+void add_user_routes(Api& api);
 
 }  // namespace braid::amqp::management

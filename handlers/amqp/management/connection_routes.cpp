@@ -1,7 +1,8 @@
 // The calls that list and close connections.
 #include "amqp/field_table.h"
 #include "amqp/management/listing.h"
-#include "amqp/vhost_names.h"
+#include "braid/audit.h"
+#include "braid/rabbitmq_access.h"
 
 namespace braid::amqp::management {
 namespace {
@@ -11,7 +12,7 @@ std::string connection_name(const ConnectionFacts& facts) {
 }
 
 std::string vhost_name(const Call& call, const ConnectionFacts& facts) {
-  return vhost_of(facts.identity.space, call.identity().space);
+  return rabbitmq::vhost_of(facts.identity.space, call.identity().space);
 }
 
 Status authorize(Call& call, Action action, const ConnectionFacts& facts) {
@@ -62,7 +63,11 @@ void get_connection(Call& call) { answer_columns(call, json_of_connection(call, 
 
 void close_connection(Call& call) {
   const Roster::FactsPtr facts = require_connection(call);
-  require(authorize(call, Action::admin, *facts));
+  const Status allowed = authorize(call, Action::admin, *facts);
+  write_audit({kHandlerName, call.identity(), "connection.close", facts->identity.space, connection_name(*facts),
+               concat("of user ", quote(facts->identity.user))},
+              allowed);
+  require(allowed);
   const auto& headers = call.request().headers;
   const auto reason = headers.find("x-reason");
   call.broker().send(facts->mailbox, reason != headers.end() ? reason->second : "closed through the management API");

@@ -14,20 +14,8 @@ constexpr std::size_t kMaxItems = 500'000;
 // A definitions file has operator policies among its parameters.
 constexpr std::string_view kOperatorPolicy = "operator_policy";
 
-struct ForeignSection {
-  const char* key;
-  std::string_view kind;
-  const char* named_by;
-  std::string_view reason;
-};
-
-constexpr auto kForeignSections = std::to_array<ForeignSection>({
-    {"users", "user", "name", "Braid keeps no users"},
-    {"permissions", "permission", "user", "Braid keeps no permissions"},
-    {"topic_permissions", "topic-permission", "user", "Braid keeps no permissions"},
-    {"global_parameters", "global-parameter", "name", "Braid has no global parameters"},
-});
-
+constexpr const char* kGlobalParameters = "global_parameters";
+constexpr auto kAccessSections = std::to_array({"users", "permissions", "topic_permissions"});
 constexpr auto kOwnSections = std::to_array({"vhosts", "parameters", "policies", "exchanges", "queues", "bindings"});
 
 // They say where the file is from, or describe the vhost of a file that has only one.
@@ -56,12 +44,7 @@ class Import : public std::enable_shared_from_this<Import> {
   void start() {
     check_sections();
     list_foreign_items();
-    // Policies come before queues, which then have their settings from the start.
-    each("vhosts", "vhost", &Import::add_vhost, [this] {
-      each("parameters", "parameter", &Import::note_parameter, [this] {
-        each("policies", "policy", &Import::note_policy, [this] { set_policies([this] { add_objects(); }); });
-      });
-    });
+    add_users([self = shared_from_this()] { self->add_vhosts(); });
   }
 
  private:
@@ -71,6 +54,44 @@ class Import : public std::enable_shared_from_this<Import> {
     std::string vhost;
     std::vector<Policy> policies;
   };
+
+  // All or none. They come first, so that the queues and bindings of a file that secures the broker have an owner.
+  void add_users(const Next& then) {
+    Json sections = Json::object();
+    for (const char* key : kAccessSections) {
+      if (!field(file_, key).empty()) sections[key] = std::move(file_[key]);
+    }
+    if (sections.empty()) return then();
+    const auto give_up = [this, then](std::string_view reason) {
+      not_applied_.add("section", "", "users and permissions", reason);
+      then();
+    };
+    if (call_.has("vhost")) return give_up("only /api/definitions takes them");
+    Result<rabbitmq::Import> read = rabbitmq::read_definitions(text_of(sections), call_.identity().space);
+    if (!read) return give_up(read.error().message);
+    for (const std::string& warning : read->warnings) not_applied_.add("access", "", "", warning);
+    const std::vector<UserChange>& users = read->change.users;
+    if (users.empty() && read->permissions == 0) return then();
+
+    const auto first = std::ranges::find(users, std::optional(true), &UserChange::superuser);
+    const bool secures = first != users.end() && !call_.broker().authenticator().secured();
+    const auto on_changed = [this, give_up, then, administrator = secures ? first->name : ""](const Status& outcome) {
+      if (!outcome) return give_up(outcome.error().message);
+      if (!administrator.empty()) call_.continue_as(administrator);
+      then();
+    };
+    const Scope own = call_.own_scope();
+    own.caller.client().users().change_all(std::move(read->change), own.then<void>(on_changed));
+  }
+
+  void add_vhosts() {
+    // Policies come before queues, which then have their settings from the start.
+    each("vhosts", "vhost", &Import::add_vhost, [this] {
+      each("parameters", "parameter", &Import::note_parameter, [this] {
+        each("policies", "policy", &Import::note_policy, [this] { set_policies([this] { add_objects(); }); });
+      });
+    });
+  }
 
   void check_sections() {
     if (call_.request().body.empty()) bad_request("the body is empty");
@@ -83,7 +104,8 @@ class Import : public std::enable_shared_from_this<Import> {
       items += section.size();
     };
     for (const char* key : kOwnSections) check_list(key);
-    for (const ForeignSection& section : kForeignSections) check_list(section.key);
+    for (const char* key : kAccessSections) check_list(key);
+    check_list(kGlobalParameters);
     if (items + file_.size() > kMaxItems) bad_request("a definitions file may have ", kMaxItems, " items");
     if (!call_.has("vhost")) {
       if (field(file_, "rabbitmq_definition_format") != "single_virtual_host") return;
@@ -102,12 +124,12 @@ class Import : public std::enable_shared_from_this<Import> {
   void list_foreign_items() {
     for (auto at = file_.begin(); at != file_.end(); ++at) {
       const std::string_view key = at.key();
-      const auto* foreign = std::ranges::find(kForeignSections, key, &ForeignSection::key);
-      if (foreign != kForeignSections.end()) {
+      const auto is_among = [key](const auto& keys) { return std::ranges::count(keys, key) != 0; };
+      if (key == kGlobalParameters) {
         for (const Json& item : *at) {
-          not_applied_.add(foreign->kind, label(item, "vhost"), label(item, foreign->named_by), foreign->reason);
+          not_applied_.add("global-parameter", "", label(item, "name"), "Braid has no global parameters");
         }
-      } else if (!at->empty() && std::ranges::count(kOwnSections, key) + std::ranges::count(kPreamble, key) == 0) {
+      } else if (!at->empty() && !is_among(kOwnSections) && !is_among(kAccessSections) && !is_among(kPreamble)) {
         not_applied_.add("section", "", key, "Braid does not know this part of a definitions file");
       }
     }
@@ -265,6 +287,16 @@ void export_vhost(const Scope& scope, bool with_name, Json& file) {
   }
 }
 
+// Users are left out: their hashes never leave the broker, and importing a user without one would clear the password.
+void export_permissions(Call& call, Json& file) {
+  const std::vector<Grant> grants = call.own_scope().caller.client().users().list_grants();
+  const std::string& own = call.identity().space;
+  file["permissions"] = file["topic_permissions"] = Json::array();
+  for (const auto& each : rabbitmq::permissions_in(grants)) file["permissions"].push_back(json_of(each, own));
+  for (const auto& each : rabbitmq::topic_permissions_in(grants))
+    file["topic_permissions"].push_back(json_of(each, own));
+}
+
 void get_definitions(Call& call) {
   const bool whole = !call.has("vhost");
   Json file;
@@ -285,6 +317,7 @@ void get_definitions(Call& call) {
     }
     export_vhost(scope, whole, file);
   }
+  if (whole) export_permissions(call, file);
   answer(call, file);
 }
 

@@ -7,7 +7,7 @@
 #include "amqp/policies/policy_home.h"
 #include "amqp/queue_home.h"
 #include "amqp/stream_topic.h"
-#include "amqp/vhost_names.h"
+#include "braid/rabbitmq_access.h"
 
 namespace braid::amqp::management {
 namespace {
@@ -37,6 +37,10 @@ TopicPtr topic_of(const Scope& scope, const Queue& queue) {
 void check_not_exclusive(const Queue* queue) {
   if (queue == nullptr || !queue->exclusive()) return;
   refuse(Code::resource_locked, "cannot obtain exclusive access to locked queue ", quote(queue->name));
+}
+
+std::string action_on(const Policy& policy) {
+  return concat(name_of(policy.rank), policy.definition.empty() ? ".delete" : ".set");
 }
 
 void with_bridge(const Scope& scope, const Binding& binding, const Next& next) {
@@ -92,7 +96,8 @@ void declare(const Scope& scope, Queue wanted, const Declared& declared) {
     }
     check_same(wanted, *present);
     touch_queue(scope.caller, *present);
-    return declared(false);
+    if (!should_adopt(scope.broker, client, *present)) return declared(false);
+    return call_queue_home(scope.caller, QueueStep::adopt, *present, {}, on_success(scope, [=] { declared(false); }));
   }
   check_may_create(client, wanted);
   wanted.id = scope.broker.unique_id();
@@ -123,7 +128,10 @@ void remove(const Scope& scope, const Queue& queue, DeleteIf only, const Next& n
   check_may_delete(scope.caller.client(), queue, only);
   count(scope, queue, [=](const SubscriptionStatus* counts) {
     if (counts != nullptr && queue.type != QueueType::stream) check_counts(queue, *counts, only);
-    call_queue_home(scope.caller, QueueStep::remove, queue, {}, on_success(scope, next));
+    call_queue_home(scope.caller, QueueStep::remove, queue, {}, on_success(scope, [=] {
+                      audit_removal(scope.caller.client(), queue);
+                      next();
+                    }));
   });
 }
 
@@ -140,12 +148,16 @@ void remove_exchange(const Scope& scope, const std::string& name, bool if_unused
   std::optional<Edit> edit = plan_exchange_deletion(scope.caller.client(), scope.vhost, name, if_unused);
   if (!edit) return next();
   apply(
-      scope, std::move(*edit), [=] { remove_exchange(scope, name, if_unused, next); }, next);
+      scope, std::move(*edit), [=] { remove_exchange(scope, name, if_unused, next); },
+      [=] {
+        audit(scope.caller.client(), "exchange.delete", name);
+        next();
+      });
 }
 
 void bind(const Scope& scope, Binding binding, const Next& next) {
   binding.user = scope.caller.client().identity().user;
-  check_may_bind(scope.caller.client(), binding);
+  check_may_bind(scope.caller.client(), scope.vhost, binding);
   // The bridge starts first, so that no crash can leave a binding without one.
   with_bridge(scope, binding, [=] { add_binding(scope, binding, next); });
 }
@@ -154,12 +166,16 @@ void unbind(const Scope& scope, const Binding& binding, const Next& next) {
   check_may_unbind(scope.caller.client(), binding);
   if (!binding.to_exchange) check_not_exclusive(scope.vhost.queue(binding.destination));
   apply(
-      scope, scope.vhost.remove(binding), [=] { unbind(scope, binding, next); }, next);
+      scope, scope.vhost.remove(binding), [=] { unbind(scope, binding, next); },
+      [=] {
+        audit_removal(scope.caller.client(), binding);
+        next();
+      });
 }
 
 void check_may_change(const Scope& scope, const Policy& policy) {
   const Client& client = scope.caller.client();
-  authorize(client, Action::admin, name_of(policy.rank), policy.name);
+  authorize_audited(client, action_on(policy), name_of(policy.rank), policy.name);
   const Result<std::vector<Header>> keys = parse_headers(policy.definition);
   require(keys);
   for (const Header& key : *keys) {
@@ -168,7 +184,10 @@ void check_may_change(const Scope& scope, const Policy& policy) {
 }
 
 void change(const Scope& scope, const std::vector<Policy>& policies, const Next& next) {
-  change_policies(scope.caller, policies, on_success(scope, next));
+  change_policies(scope.caller, policies, on_success(scope, [=] {
+                    for (const Policy& policy : policies) audit(scope.caller.client(), action_on(policy), policy.name);
+                    next();
+                  }));
 }
 
 void declare_vhost(Call& call, const Scope& own, const std::string& name, const VhostMetadata& metadata,
@@ -180,8 +199,9 @@ void declare_vhost(Call& call, const Scope& own, const std::string& name, const 
         *scope, scope->vhost.change(metadata), [=, &call] { declare_vhost(call, own, name, metadata, declared); },
         [declared] { declared(false); });
   }
-  const std::string space = namespace_of(name, own.vhost.space());
+  const std::string space = rabbitmq::namespace_of(name, own.vhost.space());
   if (!is_namespace_name(space)) bad_request("the name of the vhost is empty, or too long for a namespace");
+  require(own.caller.client().authorize(Action::admin, {"namespace", space}));
   own.caller.repeat<void>([space](Client& client, Done<> done) { client.create_namespace(space, std::move(done)); },
                           own.then<void>([=, &call](const Status& made) {
                             if (!made.is(Errc::already_exists)) require(made);

@@ -108,21 +108,6 @@ Json json_of_value(const Header& value) {
   return list;
 }
 
-std::vector<std::string> read_tags(const Json& tags) {
-  std::vector<std::string> found;
-  if (tags.is_string()) {
-    for (const auto tag : std::views::split(tags.get_ref<const std::string&>(), ',')) {
-      if (!tag.empty()) found.emplace_back(tag.begin(), tag.end());
-    }
-    return found;
-  }
-  for (const Json& tag : tags) {
-    if (!tag.is_string()) bad_request(R"("tags" must be a list of strings)");
-    found.push_back(tag.get<std::string>());
-  }
-  return found;
-}
-
 }  // namespace
 
 Json body_of(const Call& call) {
@@ -155,6 +140,23 @@ std::string read_text(const Json& object, const char* name, std::optional<std::s
   if (value.is_null() && fallback) return std::string(*fallback);
   if (!value.is_string()) bad_request('"', name, value.is_null() ? "\" is missing" : "\" must be a string");
   return value.get<std::string>();
+}
+
+std::vector<std::string> read_tags(const Json& tags) {
+  std::vector<std::string> found;
+  if (tags.is_string()) {
+    for (const auto tag : std::views::split(tags.get_ref<const std::string&>(), ',')) {
+      std::string_view text(tag.begin(), tag.end());
+      text = text.substr(0, text.find_last_not_of(' ') + 1);
+      if (!text.empty()) found.emplace_back(text.substr(text.find_first_not_of(' ')));
+    }
+    return found;
+  }
+  for (const Json& tag : tags) {
+    if (!tag.is_string()) bad_request(R"("tags" must be a list of strings)");
+    found.push_back(tag.get<std::string>());
+  }
+  return found;
 }
 
 Queue read_queue(const Json& object, std::string name) {
@@ -291,6 +293,26 @@ Json json_of_table(std::string_view members) {
   Json table = Json::object();
   for (const Header& member : *fields) table.emplace(member.name, json_of_value(member));
   return table;
+}
+
+Json json_of(const rabbitmq::Permission& permission, std::string_view own_space) {
+  Json shape;
+  shape["user"] = permission.user;
+  shape["vhost"] = rabbitmq::vhost_of(permission.space, own_space);
+  shape["configure"] = permission.configure;
+  shape["write"] = permission.write;
+  shape["read"] = permission.read;
+  return shape;
+}
+
+Json json_of(const rabbitmq::TopicPermission& permission, std::string_view own_space) {
+  Json shape;
+  shape["user"] = permission.user;
+  shape["vhost"] = rabbitmq::vhost_of(permission.space, own_space);
+  shape["exchange"] = permission.exchange;
+  shape["write"] = permission.write;
+  shape["read"] = permission.read;
+  return shape;
 }
 
 void NotApplied::add(std::string_view kind, std::string_view vhost, std::string_view name, std::string_view reason) {

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "amqp/management/call.h"
+#include "braid/rabbitmq_access.h"
 
 // Definitions to and from RabbitMQ's JSON. What reads throws a Failure that names the field.
 namespace braid::amqp::management {
@@ -24,6 +25,8 @@ void answer(Call& call, const Json& body, int status = 200);
 const Json& field(const Json& object, const char* name);
 std::string read_text(const Json& object, const char* name, std::optional<std::string_view> fallback = {});
 
+// A list, or one text with commas.
+std::vector<std::string> read_tags(const Json& tags);
 Queue read_queue(const Json& object, std::string name);
 Exchange read_exchange(const Json& object, std::string name);
 // It is not checked.
@@ -51,6 +54,9 @@ Json json_of(const Binding& binding);
 Json json_of(const Policy& policy);
 Json json_of(const VhostMetadata& metadata);
 Json json_of_table(std::string_view members);
+// With the vhost. `own_space` is what "/" stands for.
+Json json_of(const rabbitmq::Permission& permission, std::string_view own_space);
+Json json_of(const rabbitmq::TopicPermission& permission, std::string_view own_space);
 
 // What a request asked for in vain. It goes into the log and the answer.
 class NotApplied {

@@ -80,13 +80,6 @@ void list_feature_flags(Call& call) {
   answer(call, flags);
 }
 
-void get_user(Call& call) {
-  Json user;
-  user["name"] = call.identity().user;
-  user["tags"] = Json::array();
-  answer(call, user);
-}
-
 void get_cluster_name(Call& call) {
   Json cluster;
   cluster["name"] = call.broker().cluster_id();
@@ -113,7 +106,6 @@ void check_alarms(Call& call) {
 void add_status_routes(Api& api) {
   api.route("GET", "/overview", get_overview);
   api.route("GET", "/feature-flags", list_feature_flags);
-  api.route("GET", "/whoami", get_user);
   api.route("GET", "/cluster-name", get_cluster_name);
   api.route("GET", "/aliveness-test/{vhost}", check_vhost);
   for (const char* check : {"alarms", "local-alarms"}) api.route("GET", concat("/health/checks/", check), check_alarms);

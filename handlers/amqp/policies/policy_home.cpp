@@ -101,23 +101,17 @@ class PolicyHome final : public Home {
   }
 
   void visit(const Queue& queue, std::function<void()> next) {
-    Caller& caller =
-        callers_.try_emplace(queue.user, broker_, Identity{queue.user, vhost_.space()}, nullptr).first->second;
-    call_queue_home(caller, QueueStep::follow_policy, queue, {},
-                    [this, name = queue.name, next = std::move(next)](const Result<std::string>& followed) {
-                      if (followed.is(Errc::denied)) {
-                        write_log(LogLevel::warning, concat("amqp: queue ", quote(name),
-                                                            " keeps its settings: ", followed.error().message));
-                      } else if (!followed) {
-                        failure_ = followed.error();
-                      }
+    if (!caller_) caller_.emplace(broker_, internal_identity(vhost_.space()), nullptr);
+    call_queue_home(*caller_, QueueStep::follow_policy, queue, {},
+                    [this, next = std::move(next)](const Result<std::string>& followed) {
+                      if (!followed) failure_ = followed.error();
                       next();
                     });
   }
 
   // After a failure the intent stays, so the work is taken up again before any other.
   void finish() {
-    callers_.clear();
+    caller_.reset();
     if (failure_) table_.erase(kIntentKey);
     table_.commit([this] {
       busy_ = false;
@@ -139,7 +133,7 @@ class PolicyHome final : public Home {
   std::vector<Policy> changes_;
   Reply reply_;
   Status failure_;
-  ByName<Caller> callers_;  // A queue is changed with the rights of the user who declared it.
+  std::optional<Caller> caller_;
   std::unique_ptr<Timer> retry_;
   Lifetime lifetime_;
 };

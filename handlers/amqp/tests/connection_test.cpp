@@ -198,25 +198,5 @@ TEST(AmqpAccess, AConnectionForgetsAnExclusiveQueueThatWentWithItsConsumer) {
   EXPECT_EQ(authorizer.about_gone, 0);
 }
 
-class NobodyAdministersTopics final : public Authorizer {
- public:
-  bool allows(const Identity& /*identity*/, Action action, const Resource& resource) const override {
-    return action != Action::admin || resource.kind != "topic";
-  }
-  bool restricts_subjects(const Identity& /*identity*/) const override { return false; }
-};
-
-TEST(AmqpAccess, ATopicThatIsLeftBehindNeitherRevivesNorLosesMessages) {
-  const NobodyAdministersTopics authorizer;
-  testing::TestOptions options = amqp_options();
-  options.authorizer = &authorizer;
-  TestBroker broker(options);
-  WireClient(broker).run({declare_queue("q", kExclusive), publish("", "q", "old"), close_connection()});
-  WireClient client(broker);
-  EXPECT_EQ(client.outcome(declare_queue("q", kDurable | kAutoDelete)), "20.40 406");
-  client.run({declare_queue("q", kExclusive)});
-  EXPECT_EQ(client.counts("q"), "0/0");
-}
-
 }  // namespace
 }  // namespace braid::amqp::wire

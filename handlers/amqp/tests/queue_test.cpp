@@ -343,11 +343,11 @@ TEST(AmqpStreamLife, APowerCutAtAnyStepOfARedeclarationBringsNoOldMessageBack) {
   }
 }
 
-// Nobody may publish to the exchange "closed", change the topic of that name, or dead-letter from the queue.
+// Nobody may publish to the exchange "closed", change the topic of that name, or read the topic "unread".
 class ClosedDoors final : public Authorizer {
  public:
   bool allows(const Identity& /*identity*/, Action action, const Resource& resource) const override {
-    if (resource.kind == "dead-letters") return !resource.name.starts_with("closed/");
+    if (resource.kind == "topic" && resource.name == "unread") return action != Action::consume;
     return resource.name != "closed" || action != (resource.kind == "topic" ? Action::admin : Action::produce);
   }
   bool restricts_subjects(const Identity& /*identity*/) const override { return false; }
@@ -361,9 +361,9 @@ TEST(AmqpRights, PassingMessagesOnNeedsTheRightToPublishThere) {
   WireClient client(broker);
   EXPECT_EQ(client.outcome(declare_queue("q", kDurable, text_field("x-dead-letter-exchange", "closed"))), "20.40 403");
   EXPECT_EQ(client.outcome(declare_queue("q", kDurable, text_field("x-dead-letter-exchange", "open"))), kDeclared);
-  EXPECT_EQ(client.outcome(declare_queue("closed", kDurable, text_field("x-dead-letter-exchange", "open"))),
+  EXPECT_EQ(client.outcome(declare_queue("unread", kDurable, text_field("x-dead-letter-exchange", "open"))),
             "20.40 403");
-  EXPECT_EQ(client.counts("closed"), kMissing);
+  EXPECT_EQ(client.counts("unread"), kMissing);
   EXPECT_EQ(client.outcome(declare_exchange("e", "direct", kDurable, text_field("alternate-exchange", "closed"))),
             "20.40 403");
 }

@@ -71,7 +71,7 @@ Bytes handshake(const Login& login) {
   const Bytes properties =
       str("capabilities") + "F" +
       lstr(str("consumer_cancel_notify") + "t\x01" + str("connection.blocked") + "t" + be(login.hears_of_blocks, 1));
-  const Bytes response = '\0' + login.user + '\0' + "secret";
+  const Bytes response = '\0' + login.user + '\0' + login.password;
   return from_hex("414d5150 00000901") +
          method(10, 11,
                 lstr(properties + text_field("product", login.product)) + str("PLAIN") + lstr(response) + str("en_US"),

@@ -74,6 +74,7 @@ struct Login {
   int heartbeat = 0;
   bool hears_of_blocks = true;
   std::string product = "wire";
+  std::string password = "secret";
 };
 
 Bytes handshake(const Login& login);

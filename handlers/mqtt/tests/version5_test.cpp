@@ -74,7 +74,8 @@ TEST_F(Mqtt, RefusesABadVersion5ConnectWithItsCode) {
 TEST_F(Mqtt, SaysWhyItDisconnectsAVersion5Client) {
   const std::vector<Bad> cases{
       {"10 00", "82", "second time"},
-      {"f0 00", "82", "type 15"},
+      {"f0 00", "82", "reason code 0"},
+      {"f0 [19 [15 <'SCRAM-SHA-256'>]]", "82", "Authentication Method"},
       {"00", "81", "type 0"},
       {"c0 80 00", "81", "more bytes than it needs"},
       {"30 ff ff ff 7f", "95", "max_packet_size"},

@@ -108,6 +108,9 @@ class WireClient {
  public:
   explicit WireClient(braid::testing::TestBroker& broker, std::string_view version = kJava);
 
+  // Sends no CONNECT.
+  explicit WireClient(std::unique_ptr<braid::testing::Peer> dialled) : peer(std::move(dialled)) {}
+
   Replies take();
   Replies send(const std::string& bytes);
   // Throws unless there is exactly one reply.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "braid/logging.h"
+#include "braid/metrics.h"
 #include "braid/pulsar_positions.h"
 #include "braid/text.h"
 #include "native/websocket/dead_letters.h"
@@ -158,15 +159,19 @@ class ConsumerSession final : public Session {
     if (!request_.discards_encrypted && !std::exchange(met_encrypted_, true)) {
       warn(message, "is encrypted, so neither it nor others like it are sent");
     }
-    if (request_.discards_encrypted || request_.acknowledges_itself) return settle(message.source(), message.offset);
-    --credit_;
+    if (!request_.discards_encrypted && !request_.acknowledges_itself) {
+      --credit_;
+      return;
+    }
+    broker().metrics().count_dropped(Drop::undeliverable, 1);
+    settle(message.source(), message.offset);
   }
 
   // The message keeps its credit until its copy is stored, which bounds how many wait.
   void give_up(PushedMessage message) {
     if (!dead_letters_) {
       const std::string name = subscription_.name.substr(request_.durable ? 0 : kNonDurablePrefix.size());
-      dead_letters_ = std::make_unique<DeadLetters>(broker(), client(), request_.dead_letter_topic, name);
+      dead_letters_ = std::make_unique<DeadLetters>(broker(), client(), localized(request_.dead_letter_topic), name);
     }
     const auto original = std::make_shared<const PushedMessage>(std::move(message));
     dying_bytes_ += original->content.payload.size();

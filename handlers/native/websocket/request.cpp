@@ -21,8 +21,7 @@ constexpr std::size_t kMaxNameBytes = 1024;
 // A bad value gives the fallback, and finish() then reports the first.
 class Query {
  public:
-  Query(const HttpRequest& request, std::string_view default_space)
-      : request_(request), default_space_(default_space) {}
+  explicit Query(const HttpRequest& request) : request_(request) {}
 
   bool has(const std::string& name) const { return request_.query.contains(name); }
   std::string text(const std::string& name) const { return has(name) ? request_.query.at(name) : std::string(); }
@@ -65,7 +64,7 @@ class Query {
     return concat(path.at("scheme"), "://", path.at("tenant"), '/', path.at("namespace"), '/', path.at("topic"));
   }
 
-  TopicName topic(std::string_view text) { return take(parse_pulsar_name(text, default_space_)); }
+  TopicName topic(std::string_view text) { return take(parse_pulsar_name(text, kDefaultNamespace)); }
 
   template <typename T>
   T take(Result<T> result) {
@@ -86,7 +85,6 @@ class Query {
 
  private:
   const HttpRequest& request_;
-  std::string_view default_space_;
   std::string fault_;
 };
 
@@ -124,8 +122,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return value;
 }
 
-Result<ProducerRequest> parse_producer_request(const HttpRequest& request, std::string_view default_space) {
-  Query query(request, default_space);
+Result<ProducerRequest> parse_producer_request(const HttpRequest& request) {
+  Query query(request);
   if (query.has("encryptionKeys")) query.reject("encryptionKeys is not supported; encrypt with a Pulsar client");
   // These tune the client inside Pulsar's proxy, and no message differs for them.
   for (const char* name :
@@ -145,9 +143,9 @@ Result<ProducerRequest> parse_producer_request(const HttpRequest& request, std::
   });
 }
 
-Result<ConsumerRequest> parse_consumer_request(const HttpRequest& request, std::string_view default_space) {
+Result<ConsumerRequest> parse_consumer_request(const HttpRequest& request) {
   constexpr std::array kSharings{Sharing::exclusive, Sharing::failover, Sharing::shared, Sharing::by_key};
-  Query query(request, default_space);
+  Query query(request);
   ConsumerRequest parsed = parse_receiver(query, "consumerName");
   const std::string& subscription = request.parameters.at("subscription");
   if (const Status named = check_pulsar_subscription_name(subscription); !named) query.reject(named.error().message);
@@ -169,8 +167,8 @@ Result<ConsumerRequest> parse_consumer_request(const HttpRequest& request, std::
   return query.finish(std::move(parsed));
 }
 
-Result<ConsumerRequest> parse_reader_request(const HttpRequest& request, std::string_view default_space) {
-  Query query(request, default_space);
+Result<ConsumerRequest> parse_reader_request(const HttpRequest& request) {
+  Query query(request);
   ConsumerRequest parsed = parse_receiver(query, "readerName");
   parsed.durable = false;
   parsed.acknowledges_itself = true;

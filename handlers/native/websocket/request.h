@@ -43,9 +43,9 @@ struct ConsumerRequest {
   bool discards_encrypted = false;
 };
 
-Result<ProducerRequest> parse_producer_request(const HttpRequest& request, std::string_view default_space);
-Result<ConsumerRequest> parse_consumer_request(const HttpRequest& request, std::string_view default_space);
-Result<ConsumerRequest> parse_reader_request(const HttpRequest& request, std::string_view default_space);
+Result<ProducerRequest> parse_producer_request(const HttpRequest& request);
+Result<ConsumerRequest> parse_consumer_request(const HttpRequest& request);
+Result<ConsumerRequest> parse_reader_request(const HttpRequest& request);
 
 std::optional<std::int64_t> parse_integer(std::string_view text);
 

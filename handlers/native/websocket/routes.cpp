@@ -8,13 +8,13 @@ namespace {
 
 template <typename Parse, typename Make>
 void add_route(Broker& broker, std::string path, Parse parse, Make make) {
-  const auto accept = [&broker, parse, make](const HttpRequest& request, Transport& transport) {
-    std::unique_ptr<Session> session = make(transport, *parse(request, broker.default_namespace()));
+  const auto accept = [parse, make](const HttpRequest& request, Transport& transport) {
+    std::unique_ptr<Session> session = make(transport, *parse(request));
     session->open(request);
     return session;
   };
-  const auto refuse = [&broker, parse](const HttpRequest& request) -> std::optional<HttpResponse> {
-    const auto parsed = parse(request, broker.default_namespace());
+  const auto refuse = [parse](const HttpRequest& request) -> std::optional<HttpResponse> {
+    const auto parsed = parse(request);
     if (parsed) return std::nullopt;
     return HttpResponse{.status = 400, .content_type = "text/plain", .body = parsed.error().message + '\n'};
   };

@@ -34,7 +34,8 @@ Result<Credentials> credentials_in(const HttpRequest& request) {
   constexpr std::string_view kBearer = "Bearer ";
   const auto token = request.query.find("token");
   if (token == request.query.end() || token->second.empty()) return credentials_of(request);
-  return Credentials{.secret = token->second.substr(token->second.starts_with(kBearer) ? kBearer.size() : 0)};
+  return Credentials{.secret = token->second.substr(token->second.starts_with(kBearer) ? kBearer.size() : 0),
+                     .host = request.peer.host};
 }
 
 }  // namespace
@@ -53,14 +54,22 @@ void Session::open(const HttpRequest& request) {
   Result<Credentials> credentials = credentials_in(request);
   if (!credentials) return refuse(kUnauthorized, credentials.error().message);
   broker_.authenticate(std::move(*credentials), lifetime_.guard([this](Result<Identity> identity) {
-    identity ? connect(std::move(*identity)) : refuse(kUnauthorized, identity.error().message);
+    if (identity) return connect(std::move(*identity));
+    identity.is(Errc::denied) ? refuse(kUnauthorized, identity.error().message) : fail(identity.error());
   }));
 }
 
 void Session::connect(Identity identity) {
   client_ = broker_.connect(std::move(identity), &transport_);
-  open_topic(*client_, topic_name_,
+  const Status admitted = client_->admit({"WebSocket", [this](const Error& why) { fail(why); }});
+  if (!admitted) return fail(admitted.error());
+  open_topic(*client_, localized(topic_name_),
              [this](Result<PulsarTopic> topic) { topic ? attach(std::move(*topic)) : fail(topic.error()); });
+}
+
+TopicName Session::localized(TopicName name) const {
+  if (name.space == kDefaultNamespace) name.space = client_->identity().space;
+  return name;
 }
 
 std::size_t Session::on_bytes(std::string_view bytes) {

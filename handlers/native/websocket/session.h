@@ -31,6 +31,8 @@ class Session : public Connection {
   // Before opened(), the client gets an HTTP error.
   void fail(const Error& error);
   void send(std::string text);
+  // The namespace public/default stands for the user's own.
+  TopicName localized(TopicName name) const;
 
   Broker& broker() const { return broker_; }
   Transport& transport() const { return transport_; }

@@ -111,7 +111,7 @@ void TopicWriter::claim(PartitionIndex partition, Done<> done) {
     lane.yield_if_due();
   };
   lane.claim = std::make_unique<ProducerClaim>(
-      broker_, client_.identity(), *topic_.topic, partition,
+      broker_, *topic_.topic, partition,
       ProducerTerms{.name = name_, .named_by_user = !request_.name.empty(), .address = request_.address},
       ProducerClaim::Events{.on_decided = std::move(on_decided), .on_displaced = on_displaced});
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "amqp/management/tests/support.h"
-#include "amqp/vhost_names.h"
+#include "braid/rabbitmq_access.h"
 
 namespace braid::amqp::wire {
 namespace {
@@ -31,8 +31,8 @@ TEST(VhostNames, EachNameHasItsOwnNamespaceAndComesBack) {
       {"/", "own/space"},     {"acme/prod", "acme/prod"}, {"prod", "vhost/prod"},   {"/app", "vhost/=2fapp"},
       {"a b", "vhost/a=20b"}, {"a=20b", "vhost/a=3d20b"}, {"vhost/=z", "vhost/=z"}, {"é.1", "vhost/=c3=a9.1"}};
   for (const auto& [vhost, space] : spaces) {
-    EXPECT_EQ(namespace_of(vhost, "own/space"), space);
-    EXPECT_EQ(vhost_of(space, "own/space"), vhost);
+    EXPECT_EQ(rabbitmq::namespace_of(vhost, "own/space"), space);
+    EXPECT_EQ(rabbitmq::vhost_of(space, "own/space"), vhost);
   }
 }
 
@@ -41,8 +41,8 @@ TEST(Definitions, WhatCanBeAppliedIsAndTheRestIsListed) {
   const HttpResponse first = api(broker, "POST", {"definitions"}, std::string(kFile));
   EXPECT_EQ(first.status, 200);
   for (const char* listed :
-       {R"("kind":"user","name":"app")", R"("kind":"permission")", R"("name":"mover")", "ha-mode", "queue-version",
-        R"("name":"odd")", R"("name":"lost")", R"("name":"dice")", "dice -> orders", "name of the vhost is empty"}) {
+       {R"("name":"users and permissions")", R"("name":"mover")", "ha-mode", "queue-version", R"("name":"odd")",
+        R"("name":"lost")", R"("name":"dice")", "dice -> orders", "name of the vhost is empty"}) {
     EXPECT_TRUE(holds(first.body, listed)) << listed << " in " << first.body;
   }
   EXPECT_FALSE(holds(first.body, "secret"));
@@ -158,7 +158,7 @@ TEST_F(Api, APostThatAFormCouldSendIsRefused) {
 }
 
 TEST_F(Api, SaysWhatItDoesNotServeOrApply) {
-  EXPECT_EQ(api(broker_, "DELETE", {"users", "guest"}).status, 501);
+  EXPECT_EQ(api(broker_, "DELETE", {"parameters", "shovel", "/", "s"}).status, 501);
   const HttpResponse lazy = api(broker_, "PUT", {"policies", "/", "p"}, policy_body("", R"("queue-mode":"lazy")"));
   EXPECT_EQ(lazy.status, 201);
   EXPECT_TRUE(holds(lazy.body, "has no effect"));

@@ -1,0 +1,33 @@
+#pragma once
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "amqp/matching.h"
+#include "braid/broker.h"
+
+namespace braid::amqp {
+
+// The present rights of the users who made the bindings and queues of one vhost.
+class Owners {
+ public:
+  Owners(Broker& broker, std::string space) : broker_(broker), space_(std::move(space)) {}
+
+  bool may_read_queue(const Queue& queue);
+  // `topic` is the one that holds the subject.
+  bool may_read_subject(const std::string& user, std::string_view subject, std::string_view topic);
+  // For Vhost::route(): a binding of amq.topic gets only the subjects that its maker may read. Empty if all bindings
+  // count. It views `keys`.
+  Callback<bool(const Binding&)> readers_of(const Exchange& exchange, std::span<const std::string_view> keys);
+
+ private:
+  const Client& client_of(const std::string& user);
+
+  Broker& broker_;
+  std::string space_;
+  ByName<std::unique_ptr<Client>> clients_;
+  std::string subject_;
+};
+
+}  // namespace braid::amqp
