@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "braid/authenticator.h"
+#include "braid/users.h"
 
 namespace braid::kafka {
 
 std::unique_ptr<Client> Shard::own_client(std::string space) const {
-  return broker.connect({.space = std::move(space)}, nullptr);
+  return broker.connect({std::string(kInternalUser), std::move(space)}, nullptr);
 }
 
 }  // namespace braid::kafka

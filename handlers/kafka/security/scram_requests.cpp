@@ -10,7 +10,6 @@
 namespace braid::kafka {
 namespace {
 
-constexpr std::int32_t kFewestIterations = 4096;
 constexpr std::int32_t kMostIterations = 16'384;
 // Each is a durable change of its own, so that one user's fault leaves the others' alone.
 constexpr std::size_t kMaxUsersPerRequest = 1000;
@@ -72,9 +71,9 @@ std::map<std::string, Plan> plans_of(AlterScramRequest& request) {
     const std::optional<ScramHash> hash = plan.take(user, mechanism);
     if (!hash) continue;
     plan.change.set_scram.push_back({*hash, iterations, std::move(salt.bytes), std::move(salted_password.bytes)});
-    if (iterations >= kFewestIterations && iterations <= kMostIterations) continue;
+    if (iterations >= kMinIterations && iterations <= kMostIterations) continue;
     plan.refusal = {Code::unacceptable_credential,
-                    concat("use ", kFewestIterations, " to ", kMostIterations, " iterations, not ", iterations)};
+                    concat("use ", kMinIterations, " to ", kMostIterations, " iterations, not ", iterations)};
   }
   return plans;
 }
