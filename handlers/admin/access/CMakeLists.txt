@@ -1,1 +1,2 @@
-target_sources(braid_admin_objects PRIVATE routes.cpp)
+target_sources(braid_admin_objects PRIVATE
+  import_routes.cpp mosquitto_files.cpp permission_routes.cpp pulsar_permission_routes.cpp user_routes.cpp)
