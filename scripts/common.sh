@@ -105,6 +105,19 @@ install_test_packages() {
   install_packages "${broker_packages[@]}" "${test_packages[@]}"
   install_boost
   install_python_packages requirements-test.txt
+  install_chromium
+}
+
+# Ubuntu has Chromium only as a snap, which runs in no container. There the dashboard's test gets Playwright's own
+# build, inside the venv.
+install_chromium() {
+  if ! has_apt || is_installed chromium; then return; fi
+  update_package_lists
+  if [[ -n $(candidate_version chromium) ]]; then
+    install_packages chromium fonts-liberation
+  else
+    PLAYWRIGHT_BROWSERS_PATH=0 "$venv/bin/playwright" install --with-deps --only-shell chromium >&2
+  fi
 }
 
 # Installs a requirements file of this directory into the venv, unless that has been done.
