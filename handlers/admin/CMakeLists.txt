@@ -17,6 +17,7 @@ braid_test(admin SOURCES tests/schemas_test.cpp tests/tenancy_test.cpp tests/top
 braid_test(admin_protocols SOURCES tests/protocols_test.cpp ../tests/parties.cpp
   USES braid::admin braid::testkit ${CMAKE_DL_LIBS})
 if(BRAID_TESTS)
+  target_sources(admin_test PRIVATE tests/monitoring_test.cpp)
   target_compile_definitions(admin_protocols_test PRIVATE PLUGIN_DIRECTORY="$<TARGET_FILE_DIR:braid-kafka>")
   add_dependencies(admin_protocols_test braid-amqp braid-kafka braid-mqtt braid-native)
 endif()

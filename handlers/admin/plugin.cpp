@@ -13,11 +13,6 @@
 namespace braid::admin {
 namespace {
 
-// A shard that gets to answer is running, and a broker whose storage fails exits.
-void report_health(const HttpRequest& /*request*/, HttpRespond respond) {
-  respond({.content_type = "text/plain", .body = "ok"});
-}
-
 class AdminProtocol final : public Protocol {
  public:
   std::unique_ptr<Handler> start(Broker& broker) const override { return std::make_unique<AdminHandler>(broker); }
@@ -28,8 +23,6 @@ std::unique_ptr<Protocol> create(Settings& /*settings*/) { return std::make_uniq
 }  // namespace
 
 AdminHandler::AdminHandler(Broker& broker) : clusters_(broker), census_(broker.loop()), api_(broker) {
-  api_.public_route("GET", "/admin/v2/brokers/health", report_health);
-  api_.public_route("GET", "/health", report_health);
   add_cluster_routes(api_, clusters_);
   add_tenancy_routes(api_);
   add_policy_routes(api_);
@@ -46,7 +39,7 @@ AdminHandler::AdminHandler(Broker& broker) : clusters_(broker), census_(broker.l
   own::add_browsing_route(api_);
   own::add_message_routes(api_);
   add_access_routes(api_);
-  add_monitoring_routes(api_);
+  add_monitoring_routes(api_, census_);
   add_dashboard_routes(api_);
   add_unsupported_routes(api_);
 }

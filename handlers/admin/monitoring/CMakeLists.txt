@@ -1,1 +1,1 @@
-target_sources(braid_admin_objects PRIVATE routes.cpp)
+target_sources(braid_admin_objects PRIVATE exposition.cpp lag.cpp routes.cpp)

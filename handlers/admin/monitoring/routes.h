@@ -4,6 +4,11 @@ namespace braid::admin {
 
 class Api;
 
-void add_monitoring_routes(Api& api);
+namespace own {
+class Census;
+}
+
+// /metrics and the probes.
+void add_monitoring_routes(Api& api, own::Census& census);
 
 }  // namespace braid::admin
