@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -34,6 +35,11 @@ Clock::time_point next_progress = Clock::now() + std::chrono::milliseconds(700);
 int own_terminal() {
   static const int descriptor = ::open("/dev/tty", O_RDWR | O_CLOEXEC);
   return descriptor;
+}
+
+bool output_is_pipe() {
+  struct stat output {};
+  return ::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
 }
 
 bool write_all(int descriptor, std::string_view bytes) {
@@ -134,7 +140,10 @@ std::size_t width_of(std::string_view text) {
 }
 
 void print(std::string_view bytes) {
-  if (output_is_terminal()) clear_progress();
+  if (bytes.empty()) return;
+  if (output_is_terminal() || output_is_pipe()) clear_progress();
+  // The program that reads the pipe may now write to the same terminal.
+  if (output_is_pipe()) next_progress = Clock::time_point::max();
   if (write_all(STDOUT_FILENO, bytes)) return;
   if (errno == EPIPE) end_by(SIGPIPE);
   throw Failure(Exit::failed, concat("cannot write to standard output: ", std::generic_category().message(errno)));

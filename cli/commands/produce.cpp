@@ -7,8 +7,10 @@
 namespace braid::cli {
 namespace {
 
-constexpr std::size_t kBatchMessages = 5000;
-constexpr std::size_t kBatchBytes = 1 << 20;
+// Any topic takes a batch of this size, however small its limit for one message.
+constexpr std::size_t kBatchBytes = 256 << 10;
+// More than the broker adds to a message. It also keeps a batch under the API's 10,000 messages.
+constexpr std::size_t kFramingBytes = 48;
 
 // Sends messages in batches, one at a time, so that their order holds.
 class Publisher {
@@ -18,8 +20,7 @@ class Publisher {
 
   // `fields` go before the options'. `size` is roughly that of their bytes.
   void add(const Json::Members& fields, std::size_t size) {
-    size += defaults_size_;
-    if (batch_.size() == kBatchMessages || batch_bytes_ + size > kBatchBytes) flush();
+    if (batch_bytes_ + size + (batch_.size() + 1) * (defaults_size_ + kFramingBytes) > kBatchBytes) flush();
     Json::Members all = defaults_;
     all.insert(all.end(), fields.begin(), fields.end());
     batch_.push_back(Json::object(all));

@@ -14,8 +14,12 @@ void list(const Arguments& arguments, Api& api) {
   const std::vector<Json> subscriptions =
       api.list(all.with("kind", arguments.text("--kind")).with("search", arguments.text("--search")), "subscriptions",
                chosen_limit(arguments));
-  if (!printed_json(arguments, Json::array(subscriptions)))
-    subscription_table(subscriptions).print("No subscriptions.");
+  if (printed_json(arguments, Json::array(subscriptions))) return;
+  subscription_table(subscriptions).print("No subscriptions.");
+  for (const Json& each : subscriptions) {
+    if (each["problem"].is_text())
+      note(concat("The lag of ", each["short_name"].text(), " is incomplete: ", each["problem"].text()));
+  }
 }
 
 Json find_reader(const NamedTopic& topic, const Arguments& arguments, Api& api) {
@@ -48,6 +52,7 @@ void describe(const Arguments& arguments, Api& api) {
   facts.add({"Unacknowledged", reader["unacknowledged"].text()});
   facts.add({"Delayed", reader["delayed"].text()});
   facts.add({"Consumers", reader["consumers"].text()});
+  if (reader["problem"].is_text()) facts.add({"Problem", reader["problem"].text()});
   facts.print();
   Table positions({">PARTITION", ">START", ">POSITION", ">END", ">LAG"});
   for (const Json& each : reader["positions"].items()) {

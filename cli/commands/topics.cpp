@@ -22,7 +22,7 @@ void list(const Arguments& arguments, Api& api) {
   table.print("No topics.");
   for (const Json& each : topics) {
     if (each["problem"].is_text())
-      note(concat("The numbers of ", topic_text(each, "name"), " are short: ", each["problem"].text()));
+      note(concat("The numbers of ", topic_text(each, "name"), " are incomplete: ", each["problem"].text()));
   }
 }
 

@@ -15,3 +15,12 @@ endforeach()
 target_compile_definitions(serve_test PRIVATE
   BRAID_EXECUTABLE="$<TARGET_FILE:braid>" BRAID_VERSION="${PROJECT_VERSION}"
   PROBE_DIRECTORY="${probe_directory}" NOT_A_PLUGIN="$<TARGET_FILE:braid::sdk>")
+
+function(command_line_test name)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m unittest ${ARGN}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS acceptance TIMEOUT 600 ENVIRONMENT BUILD_DIRECTORY=${PROJECT_BINARY_DIR})
+endfunction()
+
+command_line_test(cli test_access test_completion test_messages test_operations test_usage)
+command_line_test(docs test_docs)
