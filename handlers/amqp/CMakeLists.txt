@@ -11,7 +11,7 @@ braid_handler(amqp SOURCES
 
 braid_test(amqp
   SOURCES tests/connection_test.cpp tests/message_test.cpp tests/topology_test.cpp tests/wire_client.cpp
-    tests/channel_test.cpp tests/consuming_test.cpp tests/queue_test.cpp
+    tests/access_test.cpp tests/channel_test.cpp tests/consuming_test.cpp tests/queue_test.cpp
   USES braid::amqp braid::testkit)
 
 add_subdirectory(forwarding)

@@ -11,7 +11,7 @@ braid_handler(native
 braid_test(native
   SOURCES tests/acknowledger_test.cpp tests/connection_test.cpp tests/consumer_test.cpp tests/producer_test.cpp
           tests/access_modes_test.cpp tests/chunks_test.cpp tests/sharing_test.cpp tests/transactions_test.cpp
-          tests/schemas_test.cpp tests/wire_client.cpp
+          tests/login_test.cpp tests/schemas_test.cpp tests/wire_client.cpp
   USES braid::native braid::testkit)
 
 add_subdirectory(websocket)

@@ -284,7 +284,7 @@ def definitions() -> None:
     file = {section: [item | {"vhost": vhost}] for section, item in contents.items()}
     for _ in range(2):
         call(204, "POST", "definitions", file | {"vhosts": [{"name": vhost}]})
-    # RabbitMQ lets nobody into a new vhost, and Braid has no such call.
+    # RabbitMQ lets nobody into a new vhost.
     request("PUT", path("permissions", vhost, USER), dict.fromkeys(("configure", "write", "read"), ".*"))
     channel = open_channel(vhost)
     publish(channel, "a.b", "123", exchange)

@@ -1,4 +1,5 @@
 #include "braid/formats.h"
+#include "braid/users.h"
 #include "native/tests/wire_client.h"
 #include "native/websocket/tests/fixture.h"
 
@@ -178,7 +179,7 @@ TEST_F(ProducingWithSettings, KeepsToTheSizeLimit) {
 class OnlyAda final : public Authorizer {
  public:
   bool allows(const Identity& identity, Action /*action*/, const Resource& /*resource*/) const override {
-    return identity.user == "ada";
+    return identity.user == "ada" || identity.user == kInternalUser;
   }
   bool restricts_subjects(const Identity& /*identity*/) const override { return false; }
 };
