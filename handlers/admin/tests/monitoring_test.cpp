@@ -35,7 +35,8 @@ TEST_F(Admin, MetricsDoNotGrowWithTopicsOrPastAHundredNamespaces) {
       change("PUT", concat("namespaces/public/n", i));
       change("PUT", concat("persistent/public/n", i, "/t", i));
       change("PUT", concat("persistent/public/n", i, "/t", i, "/subscription/s", i), kFromStart);
-      publish({"a"}, concat("persistent://public/n", i, "/t", i));
+      const std::string messages = concat("/braid/v1/topics/public/n", i, "/t", i, "/messages");
+      EXPECT_EQ(status("POST", messages, R"({"messages":[{"value":"a"}]})"), 200);
     }
   };
   add_namespaces(100, 200);
