@@ -3,6 +3,7 @@ add_custom_target(installable DEPENDS braid braid_testkit)
 
 install(FILES braid.service DESTINATION lib/systemd/system COMPONENT broker)
 install(FILES braid.toml DESTINATION share/braid COMPONENT broker)
+install(DIRECTORY monitoring DESTINATION share/braid COMPONENT broker)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/braid COMPONENT broker)
 
 set(CPACK_GENERATOR DEB TGZ)
@@ -29,7 +30,7 @@ endforeach()
 include(CPack)
 
 if(BRAID_TESTS)
-  foreach(name packages proxy tls)
+  foreach(name certificates drain logs monitoring packages proxy tls)
     add_test(NAME deploy_${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m unittest test_${name}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
     set_tests_properties(deploy_${name} PROPERTIES LABELS acceptance TIMEOUT 600

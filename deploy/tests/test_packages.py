@@ -35,6 +35,7 @@ class Packages(unittest.TestCase):
             "lib/libbraid_testkit.so",
             "lib/systemd/system/braid.service",
             "share/braid/braid.toml",
+            "share/braid/monitoring/alerts.yml",
             "share/doc/braid/install.md",
         ):
             self.assertTrue((prefix / name).is_file(), name)

@@ -14,6 +14,7 @@ import pulsar
 import websocket
 from certificates import issue, issue_chain
 from example import BUILD, run
+from process import Broker
 from proxy import binary_header, proxy
 from runner.scratch import scratch_braid
 from runner.target import LISTENERS, split_address
@@ -143,6 +144,15 @@ class Mistakes(BrokerTest):
         self.expect_logged("must speak TLS 1.2 or 1.3")
         with socket.create_connection(split_address(addresses["amqp"]), timeout=60):
             self.expect_logged("did not complete a TLS handshake within 20 ms")
+
+    def test_stored_data_without_a_user_is_not_served_off_loopback(self) -> None:
+        earlier = Broker(self)
+        self.assertEqual(earlier.stop(), 0)
+        command: list[str | Path] = [BRAID, "serve", "--data-dir", earlier.directory / "data"]
+        command += ["--set", "handlers=admin", "--set", "http.listen=0.0.0.0:0"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, "http.listen.*the broker has no users")
 
 
 class PemFiles(BrokerTest):
