@@ -16,3 +16,7 @@ braid_module(access
   USES braid::sdk
   HIDES nlohmann_json::nlohmann_json OpenSSL::Crypto ${ARGON2_LIBRARY})
 target_include_directories(braid_access SYSTEM PRIVATE ${JWT_INCLUDE_DIR})
+
+braid_test(access
+  SOURCES tests/passwords_test.cpp tests/rights_test.cpp tests/tokens_test.cpp tests/users_test.cpp
+  USES braid::access braid::secrets braid::testkit)

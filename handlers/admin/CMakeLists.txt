@@ -11,7 +11,7 @@ add_subdirectory(dashboard)
 add_subdirectory(monitoring)
 add_subdirectory(own)
 
-braid_test(admin SOURCES tests/schemas_test.cpp tests/tenancy_test.cpp tests/topics_test.cpp
+braid_test(admin SOURCES tests/access_test.cpp tests/schemas_test.cpp tests/tenancy_test.cpp tests/topics_test.cpp
   USES braid::admin braid::testkit)
 
 braid_test(admin_protocols SOURCES tests/protocols_test.cpp ../tests/parties.cpp

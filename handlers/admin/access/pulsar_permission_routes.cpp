@@ -67,6 +67,9 @@ GrantChange removal(const Call& call, const Grant& target) {
 
 // It replaces what the role had, but for admin, which Pulsar's clients cannot see or name.
 void grant(Call& call) {
+  if (!call.broker().authenticator().secured()) {
+    fail(HttpStatus::not_implemented, "unsupported until the broker has a user: now, every client may do anything");
+  }
   Grant given = target_of(call);
   GrantChange change = removal(call, given);
   given.user = call.parameter("role");
