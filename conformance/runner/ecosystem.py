@@ -35,6 +35,7 @@ class Program:
     settings: list[str] = field(default_factory=list)  # Of its scratch Braid.
     reference: str = ""  # If it is not the protocol's usual one.
     braid_only: str = ""  # Why it has no reference.
+    starts_broker: bool = False  # Each case starts a Braid of its own.
 
     def listeners(self) -> set[str]:
         administers = self.protocol == "native" or self.reference == MANAGED_RABBITMQ

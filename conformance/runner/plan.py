@@ -96,7 +96,10 @@ def make_plan(arguments: argparse.Namespace, build: Path) -> list[Run]:
         is_braid = arguments.shared_topics if arguments.addresses else not arguments.reference
         for program in programs:
             reachable = not arguments.addresses or program.listeners() <= set(arguments.addresses)
-            if reachable and (is_braid or not program.braid_only):
+            if program.starts_broker:
+                if not arguments.addresses and not arguments.reference:
+                    add(Suite(ECOSYSTEM, ()), program, program.listed_cases())
+            elif reachable and (is_braid or not program.braid_only):
                 suite = Suite(ECOSYSTEM, (program.protocol,), settings=tuple(program.settings))
                 add(suite, program, program.listed_cases(), program.reference)
     return [run for run in runs if run.cases]

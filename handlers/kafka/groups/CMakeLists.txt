@@ -5,5 +5,5 @@ target_sources(braid_kafka_objects PRIVATE
 
 braid_test(kafka_groups
   SOURCES ../tests/assignors_test.cpp ../tests/consumer_group_test.cpp ../tests/group_churn_test.cpp
-    ../tests/group_test.cpp ../tests/offsets_test.cpp
+    ../tests/group_test.cpp ../tests/offsets_test.cpp ../tests/operator_test.cpp
   USES braid::kafka braid::testkit)
