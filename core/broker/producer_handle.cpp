@@ -105,7 +105,7 @@ class ProducerHandle final : public Producer {
         checked && allowance.limited()) {
       checked = core_->throttle().pay_for_publishing(*topic_, allowance, {batch.count, std::ssize(batch.body)});
     }
-    if (checked) core_->record_use(topic_->id);
+    if (checked) core_->record_use(topic_->id, batch.has_retained);  // Else no search would look for the value here.
     AppendRequest request{std::move(batch), std::move(mark), core_->use().handler};
     request.turn = {last_failed_, ++appends_, completed_};
     auto on_appended = [this, done = std::move(done)](Result<Appended> appended) {

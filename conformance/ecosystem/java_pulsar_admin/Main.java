@@ -17,7 +17,8 @@ public final class Main {
         arguments,
         Map.ofEntries(
             entry("Tenancy", List.of(Tenancy::brokers, Tenancy::clusters, Tenancy::tenants, Tenancy::namespaces)),
-            entry("Policies", List.of(Policies::retention, Policies::timeToLive, Policies::deduplication)),
+            entry("Policies", List.of(Policies::retention, Policies::timeToLive, Policies::deduplication,
+                Policies::quotas)),
             entry("Topics", List.of(Topics::plain, Topics::partitioned, Topics::terminate, Topics::unload,
                 Topics::compaction)),
             entry("Inspection", List.of(Inspection::stats, Inspection::partitionedStats, Inspection::internalStats,

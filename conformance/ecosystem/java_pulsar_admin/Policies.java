@@ -1,7 +1,13 @@
 import java.util.List;
+import java.util.Map;
 import org.apache.pulsar.client.admin.PulsarAdminException;
 import org.apache.pulsar.client.admin.PulsarAdminException.NotFoundException;
 import org.apache.pulsar.client.admin.PulsarAdminException.PreconditionFailedException;
+import org.apache.pulsar.common.policies.data.AutoTopicCreationOverride;
+import org.apache.pulsar.common.policies.data.BacklogQuota;
+import org.apache.pulsar.common.policies.data.BacklogQuota.BacklogQuotaType;
+import org.apache.pulsar.common.policies.data.DispatchRate;
+import org.apache.pulsar.common.policies.data.PublishRate;
 import org.apache.pulsar.common.policies.data.RetentionPolicies;
 
 /** The policies of a namespace, and a topic's own. */
@@ -64,5 +70,38 @@ final class Policies {
     Check.expect("in the topic's stats", "Enabled", Main.admin.topics().getStats(topic).getDeduplicationStatus());
     namespaces.removeDeduplicationStatus(NAMESPACE);
     Check.expect("once removed", null, namespaces.getDeduplicationStatus(NAMESPACE));
+  }
+
+  static void quotas() throws Exception {
+    var namespaces = Main.admin.namespaces();
+    var topics = Main.admin.topicPolicies();
+    String space = NAMESPACE + "-quotas";
+    String topic = "persistent://" + space + "/limited";
+    namespaces.createNamespace(space);
+    Main.admin.topics().createNonPartitionedTopic(topic);
+    var publishing = new PublishRate(100, 1 << 20);
+    var dispatching = DispatchRate.builder().dispatchThrottlingRateInMsg(200).build();
+    var age = BacklogQuota.builder().limitTime(60).retentionPolicy(BacklogQuota.RetentionPolicy.producer_exception).build();
+    var creation = AutoTopicCreationOverride.builder().allowAutoTopicCreation(true).topicType("non-partitioned").build();
+
+    namespaces.setPublishRate(space, publishing);
+    namespaces.setDispatchRate(space, dispatching);
+    namespaces.setBacklogQuota(space, age, BacklogQuotaType.message_age);
+    namespaces.setAutoTopicCreation(space, creation);
+    namespaces.setMaxTopicsPerNamespace(space, 10);
+    Check.expect("the publish rate", publishing, namespaces.getPublishRate(space));
+    Check.expect("the dispatch rate", dispatching, namespaces.getDispatchRate(space));
+    Check.expect("the backlog quotas", Map.of(BacklogQuotaType.message_age, age), namespaces.getBacklogQuotaMap(space));
+    Check.expect("auto-creation", creation, namespaces.getAutoTopicCreation(space));
+    Check.expect("the limit on topics", 10, namespaces.getMaxTopicsPerNamespace(space));
+    Check.expect("among its policies", List.of(publishing),
+        List.copyOf(namespaces.getPolicies(space).publishMaxMessageRate.values()));
+
+    Check.expect("what applies to the topic", dispatching, topics.getDispatchRate(topic, true));
+    var own = new PublishRate(5, -1);
+    topics.setPublishRate(topic, own);
+    Check.eventually("the topic's own", own, () -> topics.getPublishRate(topic));
+    namespaces.removeBacklogQuota(space, BacklogQuotaType.message_age);
+    Check.expect("the backlog quotas, removed", Map.of(), namespaces.getBacklogQuotaMap(space));
   }
 }

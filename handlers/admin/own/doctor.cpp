@@ -5,6 +5,7 @@
 #include "admin/own/findings.h"
 #include "admin/own/listing.h"
 #include "admin/own/routes.h"
+#include "braid/authenticator.h"
 
 namespace braid::admin::own {
 namespace {
@@ -79,7 +80,9 @@ void examine(Call& call, Census& census) {
   exam.of_broker = call.monitors();
   if (!exam.of_broker) return examine_namespaces(call, census, exam);
   call.client().monitor().host(call.then<HostReport>([&call, &census, &exam](const HostReport& host) {
-    exam.disk_is_short = examine_host(call, host, exam.findings);
+    Broker& broker = call.broker();
+    const BrokerState state{broker.loop().now(), broker.authenticator().secured(), broker.disk_full()};
+    exam.disk_is_short = examine_host(state, host, exam.findings);
     call.client().monitor().metrics(
         call.then<std::vector<Metric>>([&call, &census, &exam](const std::vector<Metric>& all) {
           examine_metrics(all, exam.findings);

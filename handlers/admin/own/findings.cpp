@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "braid/authenticator.h"
 #include "braid/tenancy.h"
 
 namespace braid::admin::own {
@@ -235,8 +234,8 @@ class ReaderExam {
 
 }  // namespace
 
-bool examine_host(const Call& call, const HostReport& host, Findings& findings) {
-  const bool full = call.broker().disk_full();
+bool examine_host(const BrokerState& broker, const HostReport& host, Findings& findings) {
+  const bool full = broker.disk_full;
   const bool low = host.disk_bytes > 0 && share_of(host.disk_free_bytes, host.disk_bytes) < kLowDiskShare &&
                    host.disk_free_bytes < kLowDiskBytes;
   if (full || low) {
@@ -267,7 +266,7 @@ bool examine_host(const Call& call, const HostReport& host, Findings& findings) 
                         "Give it more memory, or fewer connections and partitions."});
   }
   for (const ListenerReport& listener : host.listeners) {
-    examine_listener(listener, call.broker().loop().now(), call.broker().authenticator().secured(), findings);
+    examine_listener(listener, broker.now, broker.secured, findings);
   }
   return full || low;
 }

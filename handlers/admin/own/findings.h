@@ -25,8 +25,14 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+struct BrokerState {
+  Timestamp now = 0;
+  bool secured = false;
+  bool disk_full = false;
+};
+
 // Says whether the disk is short of space.
-bool examine_host(const Call& call, const HostReport& host, Findings& findings);
+bool examine_host(const BrokerState& broker, const HostReport& host, Findings& findings);
 void examine_metrics(const std::vector<Metric>& metrics, Findings& findings);
 // Those of one namespace.
 void examine_namespace(const Call& call, const std::string& space, const Summaries& topics,

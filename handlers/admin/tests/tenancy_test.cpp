@@ -82,6 +82,20 @@ TEST_F(Admin, NoTopicOutlivesItsNamespaceWheneverItIsCreated) {
   }
 }
 
+TEST_F(Admin, ANamespacesWholePoliciesHoldItsQuotas) {
+  const std::string quotas =
+      R"("autoTopicCreationOverride":{"allowAutoTopicCreation":false,"topicType":"non-partitioned"},)"
+      R"("max_topics_per_namespace":4,)"
+      R"("publishMaxMessageRate":{"standalone":{"publishThrottlingRateInMsg":5,"publishThrottlingRateInByte":6}},)"
+      R"("topicDispatchRate":{"standalone":{"relativeToPublishRate":false,"ratePeriodInSecond":1,)"
+      R"("dispatchThrottlingRateInMsg":7,"dispatchThrottlingRateInByte":-1}},)"
+      R"("backlog_quota_map":{"message_age":{"limitSize":-1,"limitTime":8,"policy":"producer_exception"}}})";
+  change("PUT", "namespaces/public/a", '{' + quotas);
+  broker.cut_power();
+  EXPECT_EQ(get("namespaces/public/a"), R"({"replication_clusters":["standalone"],)" + quotas);
+  EXPECT_EQ(status("GET", "persistent/public/a/new/partitions?checkAllowAutoCreation=true"), 404);
+}
+
 TEST_F(Admin, PolicyChangesMadeAtOnceAllHold) {
   change("PUT", kOrders);
   const std::array clients{broker.client(0), broker.client(1), broker.client(2)};
@@ -160,7 +174,7 @@ TEST_F(Admin, BadInputIsRefusedWithItsCause) {
            {"PUT", kOrders + "/properties", R"({"kafka.retention.ms":"1"})", 412, "reserved"},
            {"GET", "persistent/public/none/orders/stats", "", 404, "public/none"},
            {"POST", "namespaces/public/default/subscribeRate", "{}", 501, "unsupported"},
-           {"POST", kOrders + "/permissions/bob", R"(["consume"])", 501, "unsupported"},
+           {"POST", kOrders + "/maxProducers", "5", 501, "unsupported"},
            {"PUT", "clusters/standalone", "{}", 409, "exists"},
            {"DELETE", "clusters/standalone", "", 412, "own cluster"}}) {
     const HttpResponse response = call(bad.method, bad.target, bad.body);
