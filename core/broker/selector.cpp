@@ -39,11 +39,14 @@ Offset Selector::deliverable_end() const {
   return state_.compacted && !hidden.empty() && hidden.rbegin()->second >= end ? hidden.rbegin()->first : end;
 }
 
-std::int64_t Selector::policy_ttl_ms() const { return watchful_ ? partition_.policy().message_ttl_ms.value_or(0) : 0; }
+std::int64_t Selector::policy_ttl_ms() const {
+  return watch_ == Watch::never ? 0 : partition_.policy().message_ttl_ms.value_or(0);
+}
 
 // Also while nobody consumes, or what waits behind a delayed record would not expire.
 bool Selector::holds_back_delayed() const {
-  return state_.rules.delays || (!needs_index() && (state_.delays || (state_.held.empty() && policy_ttl_ms() > 0)));
+  const bool expiring = watch_ == Watch::always && state_.held.empty() && policy_ttl_ms() > 0;
+  return state_.rules.delays || (!needs_index() && (state_.delays || expiring));
 }
 
 std::int64_t Selector::ready_count() const {
@@ -90,7 +93,7 @@ Choice Selector::choose(Demand demand, std::span<const EntryPtr> fetched) {
     head_deadline_ = known_deadline;
     return {};
   }
-  const bool idle = demand == Demand::none && !watchful_;
+  const bool idle = demand == Demand::none && watch_ != Watch::always && policy_ttl_ms() == 0;
   if (std::optional<Choice> hidden = find_hidden({next, next + 1})) return std::move(*hidden);
   EntryPtr entry = find_entry(next, fetched);
   if (!entry) return idle ? Choice{} : read_at(next);

@@ -44,9 +44,11 @@ class Selector {
     std::vector<OffsetRange> absent;
   };
 
-  // Unless it is `watchful`, nothing is read for a subscription in which nobody can receive.
-  Selector(Partition& partition, SubscriptionState& state, bool watchful)
-      : partition_(partition), state_(state), watchful_(watchful) {}
+  // When the next record is read although nobody can receive it, to see whether it lapses.
+  enum class Watch : std::uint8_t { never, under_policy_ttl, always };
+
+  Selector(Partition& partition, SubscriptionState& state, Watch watch)
+      : partition_(partition), state_(state), watch_(watch) {}
 
   // `fetched` are entries that the cache may have been too small for.
   Choice choose(Demand demand, std::span<const EntryPtr> fetched);
@@ -110,7 +112,7 @@ class Selector {
   // The record that would be delivered next, and when it expires.
   Offset head_ = -1;
   Timestamp head_deadline_ = kNever;
-  bool watchful_;
+  Watch watch_;
 };
 
 }  // namespace braid::broker

@@ -19,6 +19,11 @@ Drop drop_for(Discard cause) {
   return cause == Discard::exhausted ? Drop::exhausted : Drop::rejected;
 }
 
+Selector::Watch watch_for(const SubscriptionState& state, const Subscriber* subscriber) {
+  if (state.persistence == Persistence::while_consumed || state.holds_discards()) return Selector::Watch::never;
+  return subscriber == nullptr ? Selector::Watch::always : Selector::Watch::under_policy_ttl;
+}
+
 }  // namespace
 
 void tell_consumer(const Shard& from, ConsumerId consumer, Callback<void(ConsumerHandle&)> news) {
@@ -35,9 +40,7 @@ Subscription::Subscription(Partition& partition, SubscriptionState state, Subscr
     : partition_(partition),
       state_(std::move(state)),
       subscriber_(subscriber),
-      selector_(
-          partition, state_,
-          subscriber == nullptr && state_.persistence != Persistence::while_consumed && !state_.holds_discards()) {
+      selector_(partition, state_, watch_for(state_, subscriber)) {
   if (subscriber_ == nullptr) return;
   subscriber_->subscriptions[partition_.id()] = this;
   count_backlog(state_.cursor.unacknowledged().size());

@@ -326,7 +326,7 @@ void SubscriptionSet::end_transaction(const TransactionId& transaction, Verdict 
 }
 
 void SubscriptionSet::reconsider() {
-  for (auto at = all_.lower_bound(std::string(1, kNamed)); at != all_.end(); ++at) at->second->reconsider();
+  for (const auto& [key, subscription] : all_) subscription->reconsider();
 }
 
 void SubscriptionSet::maintain() {

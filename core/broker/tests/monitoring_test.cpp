@@ -50,6 +50,19 @@ TEST_F(Counting, CountsEachDroppedRecordOnceByItsReason) {
   EXPECT_EQ(dropped("deleted"), 7 + 5);
 }
 
+TEST_F(Counting, ANamespacesTimeToLiveEndsWhatWaitsForAnAbsentSubscriber) {
+  user.change_filters({.subscriber = "tracker", .add = {{"trucks/#"}}});
+  expect_ok(user.publish_subject("trucks/1", "old"));
+  broker.advance(6s);
+  expect_ok(user.publish_subject("trucks/1", "young"));
+  limit([](NamespacePolicy& policy) { policy.message_ttl_ms = 10'000; });
+  broker.advance(3s);
+  EXPECT_EQ(dropped("expired"), 0);
+  broker.advance(2s);
+  EXPECT_EQ(dropped("expired"), 1);
+  EXPECT_EQ(user.consume_matches("tracker")->take(), Strings{"young"});
+}
+
 TEST_F(Counting, NeedsTheRightToDescribeTheBroker) {
   veto.forbids = [](const Identity&, Action, const Resource& resource) { return resource.kind == "broker"; };
   EXPECT_TRUE(broker.wait<HostReport>([&](auto done) { user->monitor().host(std::move(done)); }).is(Errc::denied));

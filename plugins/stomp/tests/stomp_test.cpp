@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "braid/formats.h"
+#include "braid/tenancy.h"
 #include "braid/testing.h"
 #include "braid/text.h"
 
@@ -368,6 +369,29 @@ TEST(StompUnsubscribe, GivesBackWhatIsHeldAndFreesTheId) {
   EXPECT_EQ(peer->take_received(), receipt("r"));
   peer->send(frame("SUBSCRIBE\nid:s\ndestination:/queue/q\n\n"));
   EXPECT_EQ(bodies(peer->take_received()), (Texts{"a", "b"}));
+}
+
+TEST(StompLogin, NeedsThePasswordOnceThereAreUsers) {
+  TestBroker broker = make_broker({{"auth.superuser", "ops"}, {"auth.superuser_password", "right one"}});
+  const auto peer = broker.connect("stomp");
+  peer->send(frame("CONNECT\naccept-version:1.2\nlogin:ops\npasscode:wrong one\n\n"));
+  broker.advance(5s);
+  EXPECT_TRUE(peer->take_received().starts_with("ERROR\n"));
+  EXPECT_TRUE(peer->closed());
+  EXPECT_FALSE(log_in(broker, "login:ops\npasscode:right one\n")->closed());
+}
+
+TEST(StompLogin, IsRefusedAtTheNamespacesLimit) {
+  TestBroker broker = make_broker();
+  const auto client = broker.client();
+  ASSERT_TRUE(broker.wait([&](auto done) {
+    const auto limit = [](NamespacePolicy& policy) { policy.max_connections = 1; };
+    client->tenancy().edit_namespace_policy("public/default", limit, std::move(done));
+  }));
+  const auto first = log_in(broker);
+  const auto second = broker.connect("stomp");
+  second->send(frame("CONNECT\naccept-version:1.2\n\n"));
+  expect_error(*second, "limit of 1 connections");
 }
 
 TEST(StompHeartBeats, GoOutAtTheSlowerSidesPace) {
