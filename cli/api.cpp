@@ -67,6 +67,14 @@ Failure fault_failure(const HttpAnswer& answer, const std::string& url, bool cha
   }
 }
 
+// The API names its parameter, and the operator needs the option.
+std::string with_force_option(std::string reason) {
+  constexpr std::string_view kAdvice = "use force";
+  if (const std::size_t at = reason.rfind(kAdvice); at != std::string::npos)
+    reason.replace(at, kAdvice.size(), "use --force");
+  return reason;
+}
+
 Failure refusal(long status, const std::string& reason, bool logs_in) {
   switch (status) {
     case 401:
@@ -77,7 +85,7 @@ Failure refusal(long status, const std::string& reason, bool logs_in) {
     case 404:
       return {Exit::not_found, reason};
     case 409:
-      return {Exit::conflict, reason};
+      return {Exit::conflict, with_force_option(reason)};
     case 503:
       return {Exit::unreachable, reason};
     default:

@@ -22,7 +22,8 @@ Words words_of(std::string_view line) {
   for (std::size_t i = 0; i < line.size(); ++i) {
     const char each = line[i];
     if (each == '\\' && open_quote != '\'') {
-      if (++i < line.size() && line[i] != '\n') words.back() += line[i];
+      ++i;
+      if (i < line.size() && line[i] != '\n') words.back() += line[i];
     } else if (open_quote != 0 ? each == open_quote : each == '\'' || each == '"') {
       open_quote = open_quote != 0 ? '\0' : each;
     } else if (open_quote != 0 || (each != ' ' && each != '\t')) {

@@ -49,10 +49,13 @@ std::optional<std::string> Input::read_line(std::size_t limit) {
   ++line_number_;
   if (searched_ - start_ > limit) refuse(name_, concat("line ", line_number_, " has more than ", exact_size(limit)));
   std::string line = buffer_.substr(start_, searched_ - start_);
+  const bool has_lf = searched_ < buffer_.size();
   start_ = searched_ = std::min(searched_ + 1, buffer_.size());
   if (line.ends_with('\r')) line.pop_back();
   if (line_number_ > 1) return line;
   if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff")) refuse(name_, "it is UTF-16; save it as UTF-8");
+  if (!has_lf && line.find('\r') != std::string::npos)
+    refuse(name_, "its lines end in CR alone; save it with LF or CRLF");
   return line.starts_with("\xef\xbb\xbf") ? line.substr(3) : line;
 }
 

@@ -48,7 +48,8 @@ std::optional<std::int64_t> parse_time(const std::string& text) {
   if (rest == nullptr) return std::nullopt;
   std::int64_t ms = 0;
   if (*rest == '.') {
-    for (int weight = 100; *++rest >= '0' && *rest <= '9'; weight /= 10) ms += (*rest - '0') * weight;
+    ++rest;
+    for (int weight = 100; *rest >= '0' && *rest <= '9'; weight /= 10, ++rest) ms += (*rest - '0') * weight;
   }
   rest = ::strptime(rest, "%z", &parts);
   if (rest == nullptr || *rest != '\0') return std::nullopt;

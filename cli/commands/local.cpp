@@ -36,6 +36,7 @@ void list_plugins(const Arguments& arguments, Api&) {
 
 Json as_json(const host::ConfigurationCheck& check) {
   std::vector<Json> listeners;
+  listeners.reserve(check.listeners.size());
   for (const host::CheckedListener& each : check.listeners) {
     listeners.push_back(Json::object({{"name", each.name}, {"address", each.address}, {"tls", each.tls}}));
   }

@@ -15,20 +15,25 @@ struct Policy {
   std::string_view member;  // In the API.
   Type type;
   std::string_view help;
+  std::int64_t least = 1;
   PolicyHolder holder = PolicyHolder::either;
-  std::int64_t unlimited = -1;
+  std::optional<std::int64_t> unlimited = -1;
 
   std::string name() const { return std::string(option.substr(2)); }
+  bool fits(PolicyHolder other) const {
+    return holder == PolicyHolder::either || other == PolicyHolder::either || holder == other;
+  }
 };
 
 constexpr std::array<Policy, 16> kPolicies{{
-    {"--retention", "retention_ms", Type::duration, "How long records are kept"},
-    {"--retention-bytes", "retention_bytes", Type::size, "How much each partition keeps"},
-    {"--message-ttl", "message_ttl_ms", Type::duration, "How long a message waits in a subscription or queue",
+    {"--retention", "retention_ms", Type::duration, "How long records are kept", 0},
+    {"--retention-bytes", "retention_bytes", Type::size, "How much each partition keeps", 0},
+    {"--message-ttl", "message_ttl_ms", Type::duration, "How long a message waits in a subscription or queue", 0,
      PolicyHolder::either, 0},
     {"--deduplication", "deduplication", Type::on_off, "Drop a Pulsar producer's repeats"},
-    {"--auto-create-topics", "auto_create_topics", Type::on_off, "Let first use make a topic", PolicyHolder::space},
-    {"--max-message-bytes", "max_message_bytes", Type::size, "The largest message of a topic", PolicyHolder::topic},
+    {"--auto-create-topics", "auto_create_topics", Type::on_off, "Let first use make a topic", 0, PolicyHolder::space},
+    {"--max-message-bytes", "max_message_bytes", Type::size, "The largest message of a topic", 1, PolicyHolder::topic,
+     std::nullopt},
     {"--publish-rate", "publish_messages_per_second", Type::count, "Messages published each second"},
     {"--publish-bytes", "publish_bytes_per_second", Type::size, "Bytes published each second"},
     {"--dispatch-rate", "dispatch_messages_per_second", Type::count, "Messages delivered each second"},
@@ -37,8 +42,9 @@ constexpr std::array<Policy, 16> kPolicies{{
     {"--backlog-bytes-action", "backlog_bytes_action", Type::action, "What happens then"},
     {"--backlog-age", "backlog_ms", Type::duration, "How old a subscription's oldest waiting message may be"},
     {"--backlog-age-action", "backlog_ms_action", Type::action, "What happens then"},
-    {"--max-connections", "max_connections", Type::count, "The most connections of a namespace", PolicyHolder::space},
-    {"--max-topics", "max_topics", Type::count, "The most topics of a namespace", PolicyHolder::space},
+    {"--max-connections", "max_connections", Type::count, "The most connections of a namespace", 0,
+     PolicyHolder::space},
+    {"--max-topics", "max_topics", Type::count, "The most topics of a namespace", 0, PolicyHolder::space},
 }};
 
 Parameter option_for(const Policy& policy) {
@@ -51,10 +57,14 @@ Parameter option_for(const Policy& policy) {
 Json read_value(const Policy& policy, const std::string& text) {
   if (policy.type == Type::on_off) return text == "on";
   if (policy.type == Type::action) return text;
-  if (text == "unlimited") return policy.unlimited;
-  if (text == "-1") throw Failure(Exit::usage, concat("for no limit, write ", policy.option, " unlimited"));
-  if (policy.type == Type::count) return read_number(policy.option, text, 0);
-  return policy.type == Type::size ? read_size(policy.option, text) : read_duration(policy.option, text);
+  if (text == "unlimited" && policy.unlimited) return *policy.unlimited;
+  const std::string advice = policy.unlimited ? "; for no limit, write unlimited" : "";
+  if (text.starts_with('-')) throw Failure(Exit::usage, concat(policy.option, " cannot be negative", advice));
+  const std::int64_t value = policy.type == Type::count  ? read_number(policy.option, text, 0)
+                             : policy.type == Type::size ? read_size(policy.option, text)
+                                                         : read_duration(policy.option, text);
+  if (value < policy.least) throw Failure(Exit::usage, concat(policy.option, " cannot be 0", advice));
+  return value;
 }
 
 // As it would be typed.
@@ -69,13 +79,26 @@ std::string value_text(const Policy& policy, const Json& value) {
 struct Target {
   std::string text;
   Route policies;
+  PolicyHolder holder;
 };
 
 Target named_target(const Arguments& arguments, Api& api) {
   const std::string name = arguments.text("TARGET");
-  if (std::ranges::count(name, '/') == 1) return {"namespace " + name, namespace_route(name) / "policies"};
+  if (std::ranges::count(name, '/') == 1)
+    return {"namespace " + name, namespace_route(name) / "policies", PolicyHolder::space};
   const NamedTopic topic = named_topic(arguments, api, "TARGET");
-  return {"topic " + topic.text(), topic.route() / "policies"};
+  return {"topic " + topic.text(), topic.route() / "policies", PolicyHolder::topic};
+}
+
+void change(const Target& target, const Json& policies, Api& api) {
+  for (const auto& [member, value] : policies.members()) {
+    const Policy& policy = *std::ranges::find(kPolicies, member, &Policy::member);
+    if (policy.fits(target.holder)) continue;
+    throw Failure(Exit::usage, concat(policy.name(), " is a policy of ",
+                                      policy.holder == PolicyHolder::space ? "namespaces" : "topics", ", so ",
+                                      target.text, " cannot have it"));
+  }
+  api.send("PATCH", target.policies, policies);
 }
 
 void show(const Arguments& arguments, Api& api) {
@@ -89,13 +112,14 @@ void set(const Arguments& arguments, Api& api) {
     throw Failure(Exit::usage, "give a policy, such as --retention 7d; see braid policies set --help");
   }
   const Target target = named_target(arguments, api);
-  api.send("PATCH", target.policies, policies);
+  change(target, policies, api);
   report(arguments, concat("Set on ", target.text, ": ", policies_text(policies)));
 }
 
 const std::string& all_policy_names() {
   static const std::string names = [] {
     std::vector<std::string> each;
+    each.reserve(kPolicies.size());
     for (const Policy& policy : kPolicies) each.push_back(policy.name());
     return join(each);
   }();
@@ -109,7 +133,7 @@ void unset(const Arguments& arguments, Api& api) {
   for (const std::string& name : names)
     changes.emplace_back(std::ranges::find(kPolicies, name, &Policy::name)->member, Json());
   const Target target = named_target(arguments, api);
-  api.send("PATCH", target.policies, Json::object(changes));
+  change(target, Json::object(changes), api);
   report(arguments, concat("Unset on ", target.text, ": ", join(names, " ")));
 }
 
@@ -117,9 +141,7 @@ void unset(const Arguments& arguments, Api& api) {
 
 Parameters with_policy_options(Parameters others, PolicyHolder holder) {
   for (const Policy& policy : kPolicies) {
-    if (holder == PolicyHolder::either || policy.holder == PolicyHolder::either || policy.holder == holder) {
-      others.push_back(option_for(policy));
-    }
+    if (policy.fits(holder)) others.push_back(option_for(policy));
   }
   return others;
 }

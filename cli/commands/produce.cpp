@@ -98,7 +98,8 @@ Json::Members fields_of_text(const std::string& text, const std::string& separat
 Json::Members fields_of_json(const std::string& text, const std::string& place) {
   const Json message = Json::parse(text).value_or(Json());
   if (!message.is_object())
-    throw Failure(Exit::failed, concat(place, R"( is no JSON object such as {"key": "k", "value": "v"})"));
+    throw Failure(Exit::failed,
+                  concat(place, R"( is no JSON object such as {"key": "k", "value": "v"}; write one on each line)"));
   if (message["offset"].is_null()) return message.members();
   // It was consumed. Its partition and subject belong to the topic that it came from.
   Json::Members fields;

@@ -102,6 +102,12 @@ class Access(BrokerCase):
         self.braid("permissions", "revoke", "reports", self.space, "--topic", "orders*")
         self.refusal(4, "consume", "orders-eu", environment=reports)
 
+    def test_a_grant_that_names_what_is_not_there_gets_a_warning(self):
+        terminal = self.terminal(BRAID, "permissions", "grant", "opps", "tests/absent", "consume")
+        terminal.expect('warning: user "opps" does not exist yet')
+        terminal.expect('warning: namespace "tests/absent" does not exist yet')
+        self.assertEqual(terminal.finish(), 0)
+
     def test_a_token_stays_inside_its_header(self):
         self.assertEqual(self.name("--token-file", self.write("jwt", self.braid("tokens", "create").encode())), "ops")
         self.assertIn("no JWT has", self.refusal(2, "whoami", environment={"BRAID_TOKEN": "a\r\nX-More: b"}))

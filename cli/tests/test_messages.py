@@ -27,6 +27,7 @@ class Messages(BrokerCase):
             self.braid("produce", f"t{number}", "--file", self.write("lines", saved))
             self.assertEqual(self.braid("consume", f"t{number}"), "a\nb\n")
         self.assertIn("UTF-16", self.refusal(1, "produce", "t", stdin="a\n".encode("utf-16")))
+        self.assertIn("CR alone", self.refusal(1, "produce", "t", stdin=b"a\rb\r"))
         self.assertIn("No such file", self.refusal(1, "produce", "t", "--file", "absent"))
         self.assertIn("Is a directory", self.refusal(1, "produce", "t", "--file", "."))
 

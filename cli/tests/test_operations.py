@@ -135,7 +135,7 @@ class Operations(BrokerCase):
         consumer = self.start("amqp-consume", "--url", url, "-q", "held", "cat", stderr=subprocess.DEVNULL)
         listing = ("connections", "list", "-n", "public/default", "--protocol", "amqp")
         wait_until(lambda: self.json("topics", "describe", "public/default/held")["consumers"] == 1, "the consumer")
-        self.assertIn("force", self.refusal(6, "topics", "delete", "public/default/held", "--yes"))
+        self.assertIn("--force", self.refusal(6, "topics", "delete", "public/default/held", "--yes"))
         self.assertIn(["amqp", "1"], [row[:2] for row in self.rows("status")])
         self.braid("connections", "close", self.rows(*listing)[1][0])
         wait_until(lambda: consumer.poll() is not None and self.json(*listing) == [], "its end")
