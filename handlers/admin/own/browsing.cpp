@@ -116,6 +116,7 @@ class Browser {
 
   void look() {
     std::vector<Lane*> all;
+    all.reserve(lanes_.size());
     for (Lane& lane : lanes_) all.push_back(&lane);
     for_lanes(std::move(all), &Browser::place);
   }

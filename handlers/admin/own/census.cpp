@@ -163,7 +163,8 @@ void tally(Call& call, const TopicPtr& topic, const std::shared_ptr<std::size_t>
     auto add = [sums, standings, index, done = std::move(done)](const Result<PartitionReport>& report) {
       if (!report) sums->note(report.error());
       const std::size_t added = report ? sums->add(index, *report) : 0;
-      if (standings && (*standings += added) > kMaxStandings) {
+      if (standings) *standings += added;
+      if (standings && *standings > kMaxStandings) {
         fail(HttpStatus::precondition_failed, "the readers have over ", kMaxStandings,
              " positions in partitions together; ask about fewer topics, or without details");
       }

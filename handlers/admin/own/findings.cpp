@@ -30,10 +30,10 @@ std::string counted(std::int64_t number, std::string_view noun) {
 
 std::string size_text(std::int64_t bytes) {
   if (bytes < 1024) return counted(bytes, "byte");
-  auto amount = static_cast<double>(bytes) / 1024;
+  std::int64_t unit = 1024;
   std::string_view units = "KMGTPE";
-  for (; amount >= 1024; amount /= 1024) units.remove_prefix(1);
-  const std::int64_t tenths = std::llround(amount * 10);
+  for (; bytes / unit >= 1024; unit *= 1024) units.remove_prefix(1);
+  const std::int64_t tenths = std::llround(static_cast<double>(bytes) / static_cast<double>(unit) * 10);
   return concat(tenths / 10, '.', tenths % 10, ' ', units.front(), "iB");
 }
 
