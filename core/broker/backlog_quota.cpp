@@ -113,7 +113,9 @@ bool BacklogQuota::over_size() {
   const std::int64_t limit = partition_.policy().backlog_bytes.value_or(0);
   if (!most_bytes_ || (*most_bytes_ >= limit && may_measure())) {
     const Offset oldest = oldest_waiting();
-    most_bytes_ = oldest == kEndlessOffset ? 0 : bytes_from(oldest) + bytes_under_way_;
+    // What is under way may yet match a filter, so it stays in the bound.
+    most_bytes_ = bytes_from(oldest) + bytes_under_way_;
+    if (oldest == kEndlessOffset) return false;
   }
   return *most_bytes_ >= limit;
 }
