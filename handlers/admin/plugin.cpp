@@ -23,6 +23,7 @@ std::unique_ptr<Protocol> create(Settings& /*settings*/) { return std::make_uniq
 }  // namespace
 
 AdminHandler::AdminHandler(Broker& broker) : clusters_(broker), census_(broker.loop()), api_(broker) {
+  add_monitoring_routes(api_, census_);  // First, or brokers/{cluster} would take brokers/health.
   add_cluster_routes(api_, clusters_);
   add_tenancy_routes(api_);
   add_policy_routes(api_);
@@ -39,7 +40,6 @@ AdminHandler::AdminHandler(Broker& broker) : clusters_(broker), census_(broker.l
   own::add_browsing_route(api_);
   own::add_message_routes(api_);
   add_access_routes(api_);
-  add_monitoring_routes(api_, census_);
   add_dashboard_routes(api_);
   add_unsupported_routes(api_);
 }
