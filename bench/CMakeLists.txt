@@ -15,7 +15,7 @@ target_link_libraries(braid-load PRIVATE bench_client CLI11::CLI11)
 target_compile_options(braid-load PRIVATE -O0)
 
 braid_test(bench SOURCES tests/tally_test.cpp USES bench_client)
-add_test(NAME bench_load COMMAND python3 -m unittest tests/test_load.py tests/test_fleets.py
+add_test(NAME bench_load COMMAND python3 -m unittest tests/test_load.py tests/test_fleets.py tests/test_neighbours.py
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(bench_load PROPERTIES LABELS unit TIMEOUT 600
   ENVIRONMENT BENCH_PROGRAMS=$<TARGET_FILE_DIR:braid-load>)

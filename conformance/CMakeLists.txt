@@ -37,16 +37,26 @@ function(conformance_program name)
   set_target_properties(conformance_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-# A suite is every .cpp file in its directory.
+function(conformance_test suite)
+  add_test(NAME conformance_${suite}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${suite} --build-dir ${PROJECT_BINARY_DIR}
+            --report-dir ${PROJECT_BINARY_DIR}/reports/${suite})
+  set_tests_properties(conformance_${suite} PROPERTIES LABELS conformance TIMEOUT 1800)
+endfunction()
+
+# A suite in C++ is every .cpp file in its directory.
 foreach(suite kafka amqp mqtt native cross crash)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   if(sources)
     conformance_program(${suite} ${sources})
-    add_test(NAME conformance_${suite}
-      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${suite} --build-dir ${PROJECT_BINARY_DIR}
-              --report-dir ${PROJECT_BINARY_DIR}/reports/${suite})
-    set_tests_properties(conformance_${suite} PROPERTIES LABELS conformance TIMEOUT 1800)
+    conformance_test(${suite})
   endif()
+endforeach()
+# One in Python is a package, and its program is a script that runs it.
+foreach(suite security policies)
+  configure_file(harness/program.sh.in ${PROJECT_BINARY_DIR}/tests/conformance_${suite} @ONLY)
+  add_custom_target(conformance_${suite})
+  conformance_test(${suite})
 endforeach()
 # Its case of a full disk needs the free space to stay as it is.
 set_tests_properties(conformance_amqp PROPERTIES RUN_SERIAL ON)

@@ -10,12 +10,13 @@ from pathlib import Path
 from brokers import mosquitto, rabbitmq
 from brokers.process import LaunchError
 
-from . import delays, fleets, machine, report
+from . import delays, fleets, machine, neighbours, report
 from .measure import Bench, LoadError
 from .workloads import BACKLOG_MESSAGES, BACKLOG_ROW, IDLE_CASES, MOSQUITTO, RABBITMQ, WORKLOADS, Peer
 
 ROOT = Path(__file__).resolve().parents[2]
 ROWS = [*(each.name for each in WORKLOADS), *(each.name for each in IDLE_CASES), BACKLOG_ROW, delays.ROW, *fleets.ROWS]
+ROWS += neighbours.ROWS
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -80,6 +81,8 @@ def run(arguments: argparse.Namespace) -> str:
         text += "\n\n" + delays.delay_table(bench)
     if not arguments.rows.isdisjoint(fleets.ROWS):
         text += "\n\n" + fleets.fleet_table(bench, arguments.rows)
+    if not arguments.rows.isdisjoint(neighbours.ROWS):
+        text += "\n\n" + neighbours.neighbour_table(bench, arguments.rows)
     return text
 
 

@@ -59,7 +59,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--timeout", type=positive, default=180, metavar="SECONDS", help="when a case counts as hung (default: 180)")
     add("--build-dir", type=Path, metavar="DIR", help="use what is built there (default: build build/release)")
     add("--report-dir", type=Path, default=BUILD / "reports", metavar="DIR", help="(default: build/reports)")
-    add("--python", default=os.environ.get("CONFORMANCE_PYTHON"), help="one with pulsar-client (default: build/venv's)")
+    add("--python", default=os.environ.get("CONFORMANCE_PYTHON"), help="one with the clients (default: build/venv's)")
     add("--set", type=assignment, action="append", default=[], metavar="KEY=VALUE", help="a scratch broker's setting")
 
     add = parser.add_argument_group("testing the suites").add_argument

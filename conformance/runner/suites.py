@@ -28,7 +28,7 @@ class Suite:
         return f"conformance_{self.name}"
 
     def has_cases(self) -> bool:
-        return any((DIRECTORY / self.name).glob("*.cpp"))
+        return any(path.suffix == ".cpp" or path.name == "__main__.py" for path in (DIRECTORY / self.name).glob("*"))
 
 
 SUITES = {
@@ -46,5 +46,7 @@ SUITES = {
             settings=(CLEANS_OFTEN, MAPPING_RULE),
         ),
         Suite("crash", ()),
+        Suite("security", ()),
+        Suite("policies", ()),
     )
 }
