@@ -141,7 +141,7 @@ bool Rights::granted(const Ruling& ruling, Actions action, const Resource& resou
   const std::string_view kind = resource.kind;
   if (kind == kSubject) return granted_on_subject(ruling, action, resource);
   if (kind == kTopic) return granted_on_topic(ruling, action, resource);
-  if (kind == kFilter) return granted_on_filter(ruling, action, resource);
+  if (kind == kFilter || kind == kWholeFilter) return granted_on_filter(ruling, action, resource);
   if (kind == kQueue) return granted_on_queue(ruling, action, resource.name);
   if (kind == kSchema) return granted_on_schema(ruling, action, resource.name);
   if (kind == kPersonal) return granted_on_personal(ruling, resource.name);
@@ -194,7 +194,18 @@ bool Rights::granted_on_filter(const Ruling& ruling, Actions action, const Resou
   const bool any_level = level == "+" || level == "#";
   const Say say = !any_level && may_hold(level) ? on_topic(ruling, level) : ruling.on_all();
   if ((say.denied & action) != 0 || subject_rule(true, filter_covers)) return false;
-  if (say.permits(action) || subject_rule(false, filters_overlap)) return true;
+  const bool whole = filter.kind == kWholeFilter;
+  if (whole && (subject_rule(true, filters_overlap) || (any_level && (ruling.on_some(kTopic).denied & action) != 0)))
+    return false;
+  if (say.permits(action) || subject_rule(false, whole ? filter_covers : filters_overlap)) return true;
+  if (whole) {
+    // Or a mapping rule sends the filter's subjects to a topic of the user's.
+    return (ruling.on_every(kTopic) & action) != 0 || (!any_level && ruling.any_rule(kTopic, [&](const Rule& rule) {
+             const Grant& grant = rule.grant();
+             return grant.match == Match::exact && grant.pattern != kBridgeTopic && grant.pattern != kOverflowTopic &&
+                    may_hold(grant.pattern) && on_topic(ruling, grant.pattern).permits(action);
+           }));
+  }
 
   for (const std::string_view topic : {kBridgeTopic, kOverflowTopic}) {
     if (on_topic(ruling, topic).permits(action) && may_hold(topic)) return true;

@@ -131,6 +131,12 @@ void Outbox::select_targets(std::span<const std::string_view> keys, const Record
   targets_reusable_ = false;
   route_.record = &record;
   authorize_keys(client_, Action::produce, *exchange_, keys);
+  if (exchange_->name.empty()) {
+    // By name, so that the answer does not tell which queues exist.
+    for (const std::string_view key : keys) {
+      if (!is_reply_address(key)) authorize(client_, Action::produce, "topic", key);
+    }
+  }
   vhost_.route(*exchange_, keys, record.headers, route_, owners_.readers_of(*exchange_, keys));
   to_.queues.clear();
   for (const Queue* queue : route_.queues) {

@@ -29,14 +29,21 @@ void Publishing::on_publish(Fields in) {
   mandatory_ = bits[0];
   expected_ = FrameType::header;
 
+  if (exchange == kBridgeTopic && !link_.session().outbox.has_bridge_topic()) make_bridge_topic();
+}
+
+void Publishing::make_bridge_topic() {
   Session& session = link_.session();
-  if (exchange == kBridgeTopic && !session.outbox.has_bridge_topic()) {
-    session.authorize(Action::produce, "exchange", exchange);
-    session.authorize(Action::produce, "topic", kBridgeTopic);
-    if (!session.keeper) session.keeper.emplace(session.broker, internal_identity(session.vhost.space()), nullptr);
-    session.keeper->ensure_topic({.name = {session.vhost.space(), std::string(kBridgeTopic), {}}},
-                                 link_.then([](const Result<TopicPtr>& topic) { require(topic); }));
-  }
+  std::string subject;
+  swap_separators(routing_key_, subject);
+  if (!is_subject(subject)) return;
+  session.authorize(Action::produce, "exchange", kBridgeTopic);
+  session.authorize(Action::produce, "topic", kBridgeTopic);
+  require(
+      session.caller.client().authorize(Action::produce, {"subject", session.vhost.space(), subject, kBridgeTopic}));
+  if (!session.keeper) session.keeper.emplace(session.broker, internal_identity(session.vhost.space()), nullptr);
+  session.keeper->ensure_topic({.name = {session.vhost.space(), std::string(kBridgeTopic), {}}},
+                               link_.then([](const Result<TopicPtr>& topic) { require(topic); }));
 }
 
 void Publishing::on_header(std::string_view payload) {

@@ -42,6 +42,7 @@ class Publishing final : private Outbox::Sender {
     std::string body;
   };
 
+  void make_bridge_topic();
   void parse_header();
   void fill_in_reply_address();
   Record record_of(std::string_view body);

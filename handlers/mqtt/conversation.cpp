@@ -86,6 +86,11 @@ void Conversation::on_hangup() {
   leave();
 }
 
+void Conversation::on_stopping() {
+  // Until CONNECT, nothing says in which version to answer.
+  if (phase_ != Phase::awaiting_connect) fail(Reason::shutting_down, {});
+}
+
 void Conversation::read_packets(std::string_view& bytes) {
   Properties properties;
   // The core pauses too. With topic aliases, one read can stand for gigabytes.

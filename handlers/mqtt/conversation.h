@@ -28,7 +28,7 @@ class Conversation final : private Coordinator {
   std::size_t on_bytes(std::string_view bytes);
   // The transport is about to be destroyed.
   void on_hangup();
-  void on_stopping() { fail(Reason::shutting_down, {}); }
+  void on_stopping();
 
  private:
   enum class Phase : std::uint8_t { awaiting_connect, authenticating, attaching, serving, leaving, finished };

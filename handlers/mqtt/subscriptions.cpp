@@ -14,6 +14,17 @@ constexpr std::size_t kMaxShares = 1000;
 
 std::string share_key(std::string_view filter) { return concat(static_cast<char>(StateKind::share), filter); }
 
+// A message that went to a member who may not read it would be lost to the others.
+Status may_join(const Client& client, std::string_view shared) {
+  const std::string& space = client.identity().space;
+  const std::string_view filter = filter_of_share(shared).value_or("");
+  if (!client.authorize(Action::consume, {"whole-filter", space, filter})) {
+    return Error{Errc::denied, concat("user ", quote(client.identity().user), " may not consume all of ", quote(filter),
+                                      ", as a shared subscription needs")};
+  }
+  return client.authorize(Action::consume, {kGroupKind, space, shared});
+}
+
 Error unknown_format(std::string_view filter) {
   return {Errc::unsupported, concat("its filter ", quote(filter), " is stored in an unknown format")};
 }
@@ -37,7 +48,9 @@ Status Subscriptions::restore(const std::vector<StateItem>& state) {
 
 void Subscriptions::rejoin() {
   change_ = std::make_unique<Change>();
-  for (const auto& [filter, share] : shares_) change_->joining[filter] = share.grant;
+  for (const auto& [filter, share] : shares_) {
+    if (may_join(context_.client, filter)) change_->joining[filter] = share.grant;
+  }
   join_groups();
 }
 
@@ -102,8 +115,8 @@ Reason Subscriptions::judge(const std::string& filter) {
     return refuse(Reason::implementation_specific, "neither a shared subscription nor $SYS/ can be replayed");
   }
   const Client& client = context_.client;
-  Status allowed = client.authorize(Action::consume, {"filter", client.identity().space, *plain});
-  if (allowed && shared) allowed = client.authorize(Action::consume, {kGroupKind, client.identity().space, filter});
+  const Status allowed = shared ? may_join(client, filter)
+                                : client.authorize(Action::consume, {"filter", client.identity().space, filter});
   return allowed ? Reason::success : refuse(Reason::not_authorized, allowed.error().message);
 }
 

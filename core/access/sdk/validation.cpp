@@ -85,7 +85,9 @@ Status check_kind(const Grant& grant) {
   }
   if (grant.kind == access::kQueue) return invalid("a queue has the permissions of its topic: use the kind \"topic\"");
   if (grant.kind == access::kPersonal) return invalid("a user's own topics need no permission");
-  if (grant.kind == access::kFilter) return invalid("for MQTT's filters, use the kind \"subject\"");
+  if (grant.kind == access::kFilter || grant.kind == access::kWholeFilter) {
+    return invalid("for MQTT's filters, use the kind \"subject\"");
+  }
   if (grant.kind == access::kTenant) return invalid("for all of a tenant, use no kind and the namespace TENANT/*");
   if (grant.kind == access::kBroker && grant.space != "*") return invalid("the kind \"broker\" needs the namespace *");
   return {};

@@ -18,6 +18,8 @@ inline constexpr std::string_view kQueue = "queue";
 inline constexpr std::string_view kSchema = "schema";
 inline constexpr std::string_view kSubject = "subject";
 inline constexpr std::string_view kFilter = "filter";
+// All that a filter matches, for a reader who takes records from others.
+inline constexpr std::string_view kWholeFilter = "whole-filter";
 inline constexpr std::string_view kExchange = "exchange";
 // A handler's private topic, if it is made for the one user whose name follows kPersonalPrefix.
 inline constexpr std::string_view kPersonal = "personal";

@@ -150,7 +150,8 @@ TEST_F(AmqpSecured, LosingARightEndsTheChannelAndLosingTheUserTheConnection) {
 }
 
 TEST_F(AmqpSecured, NoMethodReachesAnotherUsersQueue) {
-  add_user("narrow", {on_topics("mine*")});
+  add_user("narrow",
+           {on_topics("mine*"), {.kind = "subject", .match = Match::filter, .pattern = "mine/#", .actions = kUse}});
   root_.run({declare_queue("theirs"), declare_exchange("both", "fanout"), bind_queue("theirs", "both", ""),
              publish("", "theirs", "kept")});
   WireClient client(broker_, {.user = "narrow"});
@@ -159,7 +160,7 @@ TEST_F(AmqpSecured, NoMethodReachesAnotherUsersQueue) {
   for (const Bytes& request :
        {declare_queue("theirs", kPassive), declare_queue("absent", kPassive), declare_queue("new"), get("theirs"),
         consume("theirs", "c"), delete_queue("theirs"), method(50, 30, be(0, 2) + str("theirs") + be(0, 1)),
-        publish("", "theirs", "m"),
+        publish("", "theirs", "m"), publish("", "absent", "m"),
         publish("", "mine", "m", with_headers(str("CC") + "A" + lstr("S" + lstr("theirs")))), publish("both", "", "m"),
         publish("amq.topic", "theirs", "m"), bind_queue("theirs", "amq.fanout", ""), unbind_queue("theirs", "both", ""),
         declare_queue("mine2", kDurable, dead_letters_to("theirs"))}) {
@@ -167,6 +168,7 @@ TEST_F(AmqpSecured, NoMethodReachesAnotherUsersQueue) {
   }
   EXPECT_EQ(root_.drain("theirs"), Texts{"kept"});
   EXPECT_EQ(root_.drain("mine"), Texts{});
+  EXPECT_EQ(broker_.client()->list_topics("public/default").size(), 2U);
 }
 
 TEST_F(AmqpSecured, ADeadLetterGoesOnlyWhereItsQueuesDeclarerMayPublish) {

@@ -197,11 +197,29 @@ TEST_F(MqttSecured, AWildcardRetainedOrSharedSubscriptionGetsOnlyTheUsersSubject
   app.send("31 [<'d/one/r'> 00 'own'] 31 [<'d/two/r'> 00 'other']");
   Device device = as("device", "one");
   device.subscribe5("#", "00", "", "31 [<'d/one/r'> 00 'own']");
-  device.subscribe5("$share/g/d/#", "00");
+  device.subscribe5("$share/g/d/one/#", "00");
+  device.send("82 [0009 00 <'$share/g/d/#'> 00]");
+  EXPECT_TRUE(device.got_explained(0x90, "0009", "may not consume all"));
   device.send("82 [0009 00 <'d/two/#'> 00]");
   EXPECT_TRUE(device.got_explained(0x90, "0009", "may not consume"));
   app.send("30 [<'d/two/x'> 00 'other'] 30 [<'d/one/x'> 00 'own']");
   EXPECT_TRUE(device.got("30 [<'d/one/x'> 00 'own'] 30 [<'d/one/x'> 00 'own']"));
+}
+
+TEST_F(MqttSecured, OnlyAUserWhoMayReadAllOfAFilterSharesIt) {
+  Grant but_private = on_subjects("d/private/#");
+  but_private.denies = true;
+  add_user("worker", {{.kind = "topic", .pattern = "d", .actions = kUse}});
+  add_user("fenced", {{.actions = kUse}, but_private});
+  const auto joins = [this](const std::string& user, std::string_view filter) {
+    Device device = connect(user, kLogin | kClean, login(user));
+    return static_cast<bool>(device.ask(concat("82 [0009 <'$share/g/", filter, "'> 00]"), "90 03 0009 00"));
+  };
+  EXPECT_TRUE(joins("app", "#"));
+  EXPECT_TRUE(joins("worker", "d/#"));
+  EXPECT_FALSE(joins("worker", "+/x"));
+  EXPECT_TRUE(joins("fenced", "d/open/#"));
+  EXPECT_FALSE(joins("fenced", "d/+/x"));
 }
 
 TEST_F(MqttSecured, AForbiddenPublishIsRefusedOrElseCounted) {
@@ -248,6 +266,10 @@ TEST_F(MqttSecured, TheBrokerSaysWhyItEndsAConnection) {
   Device staying = as("app", "b");
   sightings.last_connection->on_stopping();
   EXPECT_TRUE(staying.got_explained(0xe0, "8b", ""));
+
+  Device unknown = dial();
+  sightings.last_connection->on_stopping();
+  EXPECT_TRUE(unknown.got(""));
 }
 
 TEST_F(MqttSecured, QuotasAnswerQuotaExceeded) {
