@@ -9,7 +9,7 @@ braid_module(broker
     subject_mapping.cpp subscribers.cpp subscription.cpp subscription_rules.cpp subscription_set.cpp ticket_book.cpp
     topic_directory.cpp topic_record.cpp transaction_handle.cpp transaction_index.cpp
     compacted_view.cpp key_dealer.cpp reservations.cpp subscription_dealing.cpp
-    namespace_deletion.cpp operations_handle.cpp partition_report.cpp tenancy_handle.cpp
+    namespace_deletion.cpp operations_handle.cpp partition_report.cpp policy_text.cpp tenancy_handle.cpp
     backlog_quota.cpp gatekeeper.cpp meters.cpp monitor_handle.cpp presence.cpp rates.cpp throttle.cpp
   USES braid::sdk
   HIDES braid::access braid::log braid::schemas)

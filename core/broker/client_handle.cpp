@@ -12,6 +12,7 @@
 #include "broker/home_host.h"
 #include "broker/namespaces.h"
 #include "broker/partition.h"
+#include "broker/policy_text.h"
 #include "broker/presence.h"
 #include "broker/retained.h"
 #include "broker/subscribers.h"
@@ -96,7 +97,10 @@ class ClientHandle final : public Client {
   }
 
   void alter_topic(const TopicPtr& topic, TopicChange change, Done<TopicPtr> done) override {
-    if (change.policy) done = core_->audited("topic.set_policy", topic->name, {}, std::move(done));
+    if (change.policy) {
+      done = core_->audited("topic.set_policy", topic->name, describe_change(topic->policy, *change.policy),
+                            std::move(done));
+    }
     const TopicPtr current = topics().find(topic->id);
     if (current && change.policy && !same_quotas(current->policy, *change.policy)) {
       if (const Status allowed = core_->authorize_quota_change(); !allowed) {

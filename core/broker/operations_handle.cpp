@@ -6,6 +6,7 @@
 #include "broker/handles.h"
 #include "broker/partition.h"
 #include "broker/partition_report.h"
+#include "broker/policy_text.h"
 #include "broker/rewinding.h"
 #include "broker/subscribers.h"
 #include "broker/topic_directory.h"
@@ -130,7 +131,10 @@ class OperationsHandle final : public Operations {
   }
 
   void edit_topic(const TopicPtr& topic, std::function<void(TopicSpec&)> edit, Done<> done) override {
-    done = core_->audited("topic.set_policy", topic->name, {}, std::move(done));
+    TopicSpec wanted = *topic;
+    edit(wanted);
+    done =
+        core_->audited("topic.set_policy", topic->name, describe_change(topic->policy, wanted.policy), std::move(done));
     const Result<TopicPtr> current = check(Action::admin, topic, 0);
     const Status allowed =
         current ? guard_quotas<TopicSpec>(*core_, **current, edit, &TopicSpec::policy) : current.error();

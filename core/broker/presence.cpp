@@ -67,8 +67,8 @@ Status Presence::take_seat(const std::string& space) {
   const std::int64_t limit = shard.namespaces->policy_of(space).max_connections.value_or(-1);
   if (!shard.commons.seats->take(space, limit)) {
     shard.meters->count_refusal(Quota::connections);
-    return Error{Errc::limit_reached,
-                 concat("namespace ", quote(space), " is at its limit of ", limit, " connections")};
+    return Error{Errc::limit_reached, concat("namespace ", quote(space), " is at its limit of ", limit,
+                                             limit == 1 ? " connection" : " connections")};
   }
   seats_.push_back(space);
   return {};

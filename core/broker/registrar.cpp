@@ -172,7 +172,8 @@ Status Registrar::check_room_in(const std::string& space) const {
     return {};
   }
   shard_.meters->count_refusal(Quota::topics);
-  return Error{Errc::limit_reached, concat("namespace ", quote(space), " is at its limit of ", limit, " topics")};
+  return Error{Errc::limit_reached,
+               concat("namespace ", quote(space), " is at its limit of ", limit, limit == 1 ? " topic" : " topics")};
 }
 
 void Registrar::record_use(const TopicPtr& topic, Use use, Done<TopicPtr> done) {

@@ -115,6 +115,8 @@ class SchemaHandle final : public Schemas {
 
   void remove(SchemaSubject subject, std::optional<std::int32_t> number, SchemaRemoval removal,
               Done<std::vector<std::int32_t>> done) override {
+    done = core_->audited("schema.delete", subject.space, subject.name,
+                          number ? concat("version ", *number) : "every version", std::move(done));
     change(authorize(Action::admin, subject), std::move(done), [subject, number, removal](const Catalog& catalog) {
       return schemas::plan_removal(catalog, subject, number, removal);
     });

@@ -3,6 +3,7 @@
 #include "broker/handles.h"
 #include "broker/namespace_deletion.h"
 #include "broker/namespaces.h"
+#include "broker/policy_text.h"
 #include "broker/quota_fields.h"
 
 namespace braid::broker {
@@ -57,7 +58,10 @@ class TenancyHandle final : public Tenancy {
   }
 
   void edit_namespace_policy(std::string space, std::function<void(NamespacePolicy&)> edit, Done<> done) override {
-    done = core_->audited("namespace.set_policy", space, {}, {}, std::move(done));
+    NamespacePolicy wanted = namespaces().policy_of(space);
+    edit(wanted);
+    done = core_->audited("namespace.set_policy", space, {}, describe_change(namespaces().policy_of(space), wanted),
+                          std::move(done));
     if (!admit(namespace_named(space), done)) return;
     if (const Status allowed = guard_quotas(*core_, namespaces().policy_of(space), edit, std::identity()); !allowed) {
       return core_->complete(std::move(done), allowed);

@@ -69,6 +69,8 @@ std::size_t weight(const SchemaVersion& version) {
   return bytes;
 }
 
+std::string_view tenant_in(std::string_view space) { return space.substr(0, space.find('/')); }
+
 bool shows(Deleted deleted, const SchemaVersion& version) { return deleted == Deleted::shown || !version.deleted; }
 
 }  // namespace
@@ -155,13 +157,25 @@ bool Catalog::apply(const RoutingChange& change) {
   return kind == kVersionRow && apply_version(subject, key.read<std::int32_t>(), change.value);
 }
 
+std::size_t Catalog::bytes_of_tenant(std::string_view space) const {
+  const auto found = bytes_by_tenant_.find(tenant_in(space));
+  return found == bytes_by_tenant_.end() ? 0 : found->second;
+}
+
+void Catalog::count(std::string_view space, std::size_t added, std::size_t removed) {
+  bytes_ += added - removed;
+  const auto tenant = bytes_by_tenant_.try_emplace(std::string(tenant_in(space))).first;
+  tenant->second += added - removed;
+  if (tenant->second == 0) bytes_by_tenant_.erase(tenant);
+}
+
 bool Catalog::apply_id(SchemaId id, std::string_view value) {
   IdRow& row = ids_[id];
   if (row.schema) {
     for (const SchemaReference& to : row.schema->references)
       referrers_.erase({{row.space, to.subject}, to.version, id});
     fingerprints_.erase({row.fingerprint, id});
-    bytes_ -= weight(*row.schema);
+    count(row.space, 0, weight(*row.schema));
     row.schema.reset();
     pool_->forget(id);
   }
@@ -183,7 +197,7 @@ bool Catalog::apply_id(SchemaId id, std::string_view value) {
   row.schema = pool_->share(std::move(schema));
   for (const SchemaReference& to : row.schema->references) referrers_.insert({{row.space, to.subject}, to.version, id});
   fingerprints_.emplace(row.fingerprint, id);
-  bytes_ += weight(*row.schema);
+  count(row.space, weight(*row.schema), 0);
   return true;
 }
 
@@ -192,7 +206,7 @@ bool Catalog::apply_version(const SchemaSubject& subject, std::int32_t number,
   Versions& versions = subjects_[subject];
   if (const auto old = versions.extract(number)) {
     ids_.at(old.mapped()->schema->id).uses.erase({subject.name, number});
-    bytes_ -= weight(*old.mapped());
+    count(subject.space, 0, weight(*old.mapped()));
   }
   if (!value) {
     if (versions.empty()) subjects_.erase(subject);
@@ -209,18 +223,18 @@ bool Catalog::apply_version(const SchemaSubject& subject, std::int32_t number,
     version.properties[name] = in.sized();
   }
   row->second.uses.emplace(subject.name, number);
-  bytes_ += weight(version);
+  count(subject.space, weight(version), 0);
   versions[number] = std::make_shared<const SchemaVersion>(std::move(version));
   return in.ok();
 }
 
 bool Catalog::apply_rules(const SchemaSubject& subject, const std::optional<std::string>& value) {
-  bytes_ -= rules_.erase(subject) * (kRowOverhead + subject.name.size());
+  count(subject.space, 0, rules_.erase(subject) * (kRowOverhead + subject.name.size()));
   if (!value) return true;
   ByteReader in = read_value(*value);
   rules_[subject] = {read_optional(in, Compatibility::frozen), read_optional(in, SchemaMode::import),
                      read_optional(in, true)};
-  bytes_ += kRowOverhead + subject.name.size();
+  count(subject.space, kRowOverhead + subject.name.size(), 0);
   return in.ok();
 }
 

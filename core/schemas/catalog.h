@@ -65,8 +65,11 @@ class Catalog {
 
   // Of the schemas, versions and rules that are in use.
   std::size_t bytes() const { return bytes_; }
+  // The part of those that belongs to the tenant of a namespace.
+  std::size_t bytes_of_tenant(std::string_view space) const;
 
  private:
+  void count(std::string_view space, std::size_t added, std::size_t removed);
   bool apply_id(SchemaId id, std::string_view value);
   bool apply_version(const SchemaSubject& subject, std::int32_t number, const std::optional<std::string>& value);
   bool apply_rules(const SchemaSubject& subject, const std::optional<std::string>& value);
@@ -79,6 +82,7 @@ class Catalog {
   std::map<SchemaSubject, Versions> subjects_;
   std::map<SchemaSubject, SchemaRules> rules_;
   std::size_t bytes_ = 0;
+  std::map<std::string, std::size_t, std::less<>> bytes_by_tenant_;
 };
 
 }  // namespace braid::schemas

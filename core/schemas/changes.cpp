@@ -15,7 +15,7 @@ constexpr std::size_t kMaxVersions = 10'000;
 constexpr std::size_t kMaxProperties = 1000;
 // Room for a schema's text as its writer spelt it, and a little more.
 constexpr std::size_t kMaxPropertyBytes = kMaxSchemaBytes + (std::size_t{64} << 10);
-constexpr std::size_t kMaxStoreBytes = std::size_t{256} << 20;
+constexpr std::size_t kMaxStoreBytes = std::size_t{512} << 20;
 
 std::string shown(const SchemaSubject& subject) {
   return subject.name.empty() ? concat("namespace ", quote(subject.space)) : concat("subject ", quote(subject.name));
@@ -31,9 +31,11 @@ Status check_room(const Catalog& catalog, const SchemaSubject& subject) {
   if (subject.name.size() > kMaxSubjectBytes) {
     return Error{Errc::limit_reached, concat("the name of ", shown(subject), " is over ", kMaxSubjectBytes, " bytes")};
   }
-  if (catalog.bytes() < kMaxStoreBytes) return {};
+  // A tenant stops when it holds as much as is left, so there is always room for the others.
+  const std::size_t held = catalog.bytes_of_tenant(subject.space);
+  if (catalog.bytes() + held < kMaxStoreBytes) return {};
   return Error{Errc::limit_reached,
-               concat("the store holds its ", kMaxStoreBytes, " bytes; delete schemas permanently")};
+               concat("the tenant's ", held, " bytes are its share of the store; delete schemas permanently")};
 }
 
 Status check_request(const SchemaSubject& subject, const NewSchemaVersion& request, bool importing) {

@@ -119,12 +119,17 @@ class AuditLog(unittest.TestCase):
         broker.operate("POST", f"{ORDERS}/subscriptions/create", {"name": "billing"})
         broker.operate("POST", f"{ORDERS}/subscriptions/seek", {"name": "billing", "to": "earliest"})
         broker.operate("POST", f"{ORDERS}/purge")
+        broker.operate("PATCH", f"{ORDERS}/policies", {"retention_ms": 60000, "backlog_bytes_action": "evict"})
         self.assertEqual(broker.ask("DELETE", f"/braid/v1/{ORDERS}", login=("app", "app-password"))[0], 403)
         broker.operate("DELETE", ORDERS)
         broker.operate("DELETE", "users/app")
 
         events = objects_in(broker.directory / "data/audit.log")
         self.assertEqual({event["host"] for event in events}, {"127.0.0.1"})
+        self.assertEqual(
+            [event["detail"] for event in events if event["action"] == "topic.set_policy"],
+            ["retention_ms: unset to 60000, backlog_bytes_action: unset to evict"],
+        )
         seen = iter((each["user"], each["handler"], each["action"], each["target"], each["outcome"]) for each in events)
         for expected in (
             ("ops", "admin", "user.create", "app", "done"),

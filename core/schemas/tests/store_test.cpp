@@ -5,6 +5,7 @@
 #include "braid/testing.h"
 #include "braid/text.h"
 #include "schemas/catalog.h"
+#include "schemas/changes.h"
 #include "testkit/storage_faults.h"
 
 namespace braid::schemas {
@@ -60,6 +61,23 @@ class Store : public ::testing::Test {
   testing::StorageFaults faults;
   testing::TestBroker broker{{.settings = {{"namespaces", R"(["other/space"])"}}, .authorizer = &guard}};
 };
+
+TEST_F(Store, OneTenantLeavesRoomForTheOthers) {
+  NewSchemaVersion large = primitive("int");
+  large.properties["padding"] = std::string(60'000, 'x');
+  Catalog catalog(std::make_shared<SchemaPool>());
+  const auto try_add = [&](const SchemaSubject& subject) {
+    const auto plan = plan_addition(catalog, subject, large, 0);
+    if (!plan) return Status(plan.error());
+    for (const RoutingChange& row : plan->rows) catalog.apply(row);
+    return Status();
+  };
+  int added = 0;
+  while (added < 10'000 && try_add({"acme/prod", concat(added)})) ++added;
+  EXPECT_EQ(catalog.bytes() >> 20, 256);
+  EXPECT_TRUE(try_add({"acme/test", "a"}).is(Errc::limit_reached));
+  EXPECT_TRUE(try_add({"globex/prod", "a"}));
+}
 
 TEST_F(Store, CompletesOnlyOnceDurableAndOnEveryShard) {
   const auto client = broker.client(1);

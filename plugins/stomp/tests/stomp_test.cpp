@@ -391,7 +391,7 @@ TEST(StompLogin, IsRefusedAtTheNamespacesLimit) {
   const auto first = log_in(broker);
   const auto second = broker.connect("stomp");
   second->send(frame("CONNECT\naccept-version:1.2\n\n"));
-  expect_error(*second, "limit of 1 connections");
+  expect_error(*second, "limit of 1 connection");
 }
 
 TEST(StompHeartBeats, GoOutAtTheSlowerSidesPace) {
