@@ -20,6 +20,7 @@ ERRORS = {
     58: "SASL_AUTHENTICATION_FAILED",
     69: "GROUP_ID_NOT_FOUND",
     100: "UNKNOWN_TOPIC_ID",
+    105: "TRANSACTIONAL_ID_NOT_FOUND",
 }
 WIDTHS = {"b": 1, "h": 2, "i": 4, "q": 8, "u": 16}
 METADATA_TOPIC = "i vicicv c i v e"  # Up to the error of the first topic, in version 12.
@@ -60,6 +61,11 @@ class KafkaWire(Wire):
     def commit(self, group: str, topic: str, offset: int, note: str = "") -> None:
         member = text(group) + numbers("i", -1) + text("") + numbers("q", -1)
         self.call(8, 2, member + partition_0(topic, numbers("q", offset) + text(note)), "is ii e")
+
+    def place_share_group(self, group: str, topic: str) -> None:
+        """At offset 0, by AlterShareGroupOffsets."""
+        body = compact(group) + one_compact(compact(topic) + one_compact(numbers("iq", 0, 0)))
+        self.call(91, 0, body, "iec vcu vi e", flexible=True)
 
     def topic_id(self, topic: str, create: bool = False) -> bytes:
         body = one_compact(bytes(16) + compact(topic)) + bytes([create, 0])

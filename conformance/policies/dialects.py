@@ -6,7 +6,6 @@ from functools import partial
 
 import pulsar
 from confluent_kafka import admin
-from frames.kafka import compact, numbers, one_compact
 from harness import amqp, kafka, mqtt, native
 from harness.broker import Braid, shared_braid
 from harness.checks import PATIENCE, Code
@@ -96,8 +95,7 @@ class Kafka(Dialect):
         return kafka.Consumer(self.settings, "readers").assign(topic).take
 
     def subscribe(self, topic: str) -> None:
-        alter_share_group_offsets = compact(topic) + one_compact(compact(topic) + one_compact(numbers("iq", 0, 0)))
-        KafkaWire(self.braid, self.user).call(91, 0, alter_share_group_offsets, "iec vcu vi e", flexible=True)
+        KafkaWire(self.braid, self.user).place_share_group(topic, topic)
 
     def resume(self, topic: str) -> Take:
         return kafka.ShareConsumer(self.settings, topic, topic).take

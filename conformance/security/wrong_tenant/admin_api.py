@@ -1,7 +1,7 @@
 """Pulsar's admin API."""
 
 from security.wrong_tenant.scene import Scene
-from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, requests_of
+from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, WRITES, requests_of
 
 FORBIDDEN = 403
 FILTERED = (FORBIDDEN, NOTHING)
@@ -71,7 +71,7 @@ request("partitioned_internal_stats", ANSWERS, "GET persistent/$namespace/wide/p
 request("get_partitions", ANSWERS, f"GET {TOPIC}/partitions")
 request("delete_topic", CHANGES, f"DELETE {TOPIC}?force=true")
 request("get_properties", SEES, f"GET {TOPIC}/properties")
-request("set_properties", CHANGES, f"PUT {TOPIC}/properties", {"by": "$payload"})
+request("set_properties", WRITES, f"PUT {TOPIC}/properties", {"by": "$payload"})
 request("remove_property", CHANGES, f"DELETE {TOPIC}/properties?key=note")
 request("terminate", CHANGES, f"POST {TOPIC}/terminate")
 request("truncate", CHANGES, f"DELETE {TOPIC}/truncate")

@@ -9,7 +9,7 @@ from harness.checks import wait_for
 
 from security.wrong_tenant.mqtt import heard_by_the_owner
 from security.wrong_tenant.scene import MARK, Actor, Scene
-from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, Attempt, Proof, rows_of
+from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, WRITES, Attempt, Proof, rows_of
 
 ACCESS_REFUSED, NOT_FOUND, NOT_ALLOWED = 403, 404, 530
 EXCHANGES = {"confined_in": ["exchange"]}
@@ -54,27 +54,27 @@ def get_by_a_full_name(actor: Actor) -> object:
     return amqp.drain(amqp.channel(actor.braid, actor.user), name)
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish(actor: Actor, channel: Any) -> None:
     amqp.publish(channel, actor.names.queue, [actor.payload])
 
 
-@row(CHANGES, **EXCHANGES)
+@row(WRITES, **EXCHANGES)
 def publish_to_an_exchange(actor: Actor, channel: Any) -> None:
     amqp.publish(channel, "new", [actor.payload], actor.names.exchange)
 
 
-@row(CHANGES, insider=NOT_ROUTED)
+@row(WRITES, insider=NOT_ROUTED)
 def publish_through_an_open_exchange(actor: Actor, channel: Any) -> None:
     amqp.publish(channel, "new", [actor.payload], actor.names.exchange)
 
 
-@row(CHANGES, insider=NOT_ROUTED)
+@row(WRITES, insider=NOT_ROUTED)
 def publish_with_a_copy(actor: Actor, channel: Any) -> None:
     amqp.publish(channel, "nowhere", [actor.payload], headers={"BCC": [actor.names.queue]})
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_in_a_transaction(actor: Actor, channel: Any) -> None:
     channel = channel.connection.channel()
     channel.tx_select()
@@ -82,7 +82,7 @@ def publish_in_a_transaction(actor: Actor, channel: Any) -> None:
     channel.tx_commit()
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_to_amq_topic(actor: Actor, channel: Any) -> None:
     amqp.publish(channel, actor.names.subject.replace("/", "."), [actor.payload], "amq.topic")
 
@@ -185,7 +185,7 @@ def bind_anothers_exchange(actor: Actor, channel: Any) -> object:
     return channel.exchange_bind(actor.names.exchange, actor.own, "new")
 
 
-@row(CHANGES, insider=NOT_ROUTED, **EXCHANGES)
+@row(WRITES, insider=NOT_ROUTED, **EXCHANGES)
 def alternate_exchange(actor: Actor, channel: Any) -> None:
     channel.exchange_declare(actor.own, "direct", arguments={"alternate-exchange": actor.names.exchange})
     amqp.publish(channel, "new", [actor.payload], actor.own)

@@ -22,9 +22,10 @@ from harness.users import new_secret
 
 from security.wrong_tenant.mqtt import heard_by_the_owner
 from security.wrong_tenant.scene import MARK, Actor, Scene
-from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, rows_of
+from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, WRITES, rows_of
 
 TOPIC, GROUP, CLUSTER = (f"{kind}_AUTHORIZATION_FAILED" for kind in ("TOPIC", "GROUP", "CLUSTER"))
+TRANSACTOR = "TRANSACTIONAL_ID_AUTHORIZATION_FAILED"
 NO_GROUP = "GROUP_ID_NOT_FOUND"
 BY_ID = (TOPIC, "UNKNOWN_TOPIC_ID")
 
@@ -44,12 +45,12 @@ def administrator(actor: Actor) -> Any:
     return kafka.admin(settings(actor))
 
 
-@row(CHANGES)
+@row(WRITES)
 def producer(actor: Actor) -> None:
     kafka.Producer(settings(actor)).produce(actor.topic, [actor.payload])
 
 
-@row(CHANGES)
+@row(WRITES)
 def produce(actor: Actor) -> object:
     return wire(actor).produce(actor.topic, batch(actor.payload))
 
@@ -222,19 +223,55 @@ def offset_delete(actor: Actor) -> object:
     return wire(actor).call(47, 0, text(actor.names.group) + partition_0(actor.topic), "ei is ii e")
 
 
+@row(CHANGES, insider=GROUP, confined_in=["group"])
+def commit_for_anothers_group(actor: Actor) -> None:
+    wire(actor).commit(actor.names.group, actor.topic, 3)
+
+
+@row(CHANGES)
+def alter_share_group_offsets(actor: Actor) -> None:
+    wire(actor).place_share_group(actor.own, actor.topic)
+
+
+def place_a_share_group(scene: Scene) -> None:
+    KafkaWire(scene.braid, scene.owner).place_share_group("workers", "orders")
+
+
+@row(ANSWERS, prepare=place_a_share_group)
+def describe_share_group_offsets(actor: Actor) -> object:
+    topics = one_compact(compact(actor.topic) + varint(2) + numbers("i", 0))
+    return wire(actor).call(90, 0, one_compact(compact("workers") + topics), "i vc vcu viqi e", flexible=True)
+
+
+@row(CHANGES, outsider=(NO_GROUP, TOPIC), prepare=place_a_share_group)
+def delete_share_group_offsets(actor: Actor) -> object:
+    return wire(actor).call(92, 0, compact("workers") + one_compact(compact(actor.topic)), "iec vcu e", flexible=True)
+
+
 @listing
 def list_groups(actor: Actor) -> object:
     return [group.group_id for group in kafka.outcome(administrator(actor).list_consumer_groups()).valid]
 
 
-def join_the_group(scene: Scene) -> None:
-    settings = kafka.config(scene.braid, scene.owner) | {"client.id": MARK}
+def join_the_group(scene: Scene, protocol: str = "classic") -> None:
+    settings = kafka.config(scene.braid, scene.owner) | {"client.id": MARK, "group.protocol": protocol}
     kafka.Consumer(settings, "members").subscribe("orders").take(1)
 
 
 @row(SEES, outsider=NOTHING, insider=GROUP, confined_in=["group"], prepare=join_the_group)
 def describe_groups(actor: Actor) -> object:
     return wire(actor).call(15, 0, one(text("members")), "i e")
+
+
+@row(
+    SEES,
+    outsider=NO_GROUP,
+    insider=GROUP,
+    confined_in=["group"],
+    prepare=lambda scene: join_the_group(scene, "consumer"),
+)
+def consumer_group_describe(actor: Actor) -> object:
+    return wire(actor).call(69, 0, varint(2) + compact("members") + b"\0", "i v e", flexible=True)
 
 
 @row(CHANGES, outsider=NO_GROUP, insider=GROUP, confined_in=["group"])
@@ -276,7 +313,7 @@ def list_transactions(actor: Actor) -> object:
 @row(
     SEES,
     outsider=NOTHING,
-    insider="TRANSACTIONAL_ID_AUTHORIZATION_FAILED",
+    insider=TRANSACTOR,
     confined_in=["transactor"],
     prepare=name_a_transactor,
 )
@@ -286,6 +323,17 @@ def fence_a_transactor(actor: Actor) -> object:
         return None
     expect("the epoch, which only the owner has raised", 1, epoch)
     return MARK
+
+
+@row(
+    ANSWERS,
+    outsider="TRANSACTIONAL_ID_NOT_FOUND",
+    insider=TRANSACTOR,
+    confined_in=["transactor"],
+    prepare=name_a_transactor,
+)
+def describe_transactions(actor: Actor) -> object:
+    return wire(actor).call(65, 0, varint(2) + compact("payments"), "i v e", flexible=True)
 
 
 def acl(actor: Actor, kind: Any, principal: str | None) -> Any:

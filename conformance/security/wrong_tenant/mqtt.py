@@ -10,7 +10,7 @@ from harness.mqtt_wire import ScramClient
 from harness.wire import CLOSED
 
 from security.wrong_tenant.scene import MARK, Actor, Scene
-from security.wrong_tenant.table import CHANGES, NOTHING, SEES, rows_of
+from security.wrong_tenant.table import CHANGES, NOTHING, SEES, WRITES, rows_of
 
 DENIED = mqtt.NOT_AUTHORIZED
 SUBACK_FAILURE = 0x80
@@ -52,40 +52,40 @@ def overhear(actor: Actor, topic_filter: str, **options: Any) -> object:
     return all_that_waits(actor, client)
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish(actor: Actor) -> None:
     connect(actor).publish(actor.names.subject, [actor.payload])
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_at_qos_2(actor: Actor) -> None:
     # Paho passes over the reason code of PUBREC.
     ScramClient(actor.braid, actor.user, 256).publish(actor.names.subject, actor.payload, qos=2)
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_at_qos_0(actor: Actor) -> None:
     client = connect(actor)
     client.publish(actor.names.subject, [actor.payload], qos=0)
     client.publish(actor.own, [LAST])
 
 
-@row(CHANGES, insider=CLOSED)
+@row(WRITES, insider=CLOSED)
 def publish_in_version_3(actor: Actor) -> None:
     connect(actor, version=paho.MQTTv311).publish(actor.names.subject, [actor.payload])
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_over_web_socket(actor: Actor) -> None:
     connect(actor, listener="http").publish(actor.names.subject, [actor.payload])
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_to_a_queue(actor: Actor) -> None:
     connect(actor).publish(actor.names.queue, [actor.payload])
 
 
-@row(CHANGES)
+@row(WRITES)
 def publish_that_creates(actor: Actor) -> None:
     connect(actor).publish("new/thing", [actor.payload])
 
@@ -102,7 +102,7 @@ def clear_a_retained_message(actor: Actor) -> None:
     connect(actor).publish(actor.names.subject, [b""], retain=True)
 
 
-@row(CHANGES)
+@row(WRITES)
 def will(actor: Actor) -> None:
     connect(actor, will=(actor.names.subject, actor.payload)).die()
 

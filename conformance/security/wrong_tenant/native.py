@@ -11,7 +11,7 @@ from harness.native_wire import NativeWire
 
 from security.wrong_tenant.mqtt import heard_by_the_owner
 from security.wrong_tenant.scene import MARK, NEXT_SCHEMA, Actor
-from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, rows_of
+from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, WRITES, rows_of
 
 DENIED = "AuthorizationError"
 NO_TRANSACTION = (DENIED, "TransactionNotFound")
@@ -29,7 +29,7 @@ def wire(actor: Actor) -> NativeWire:
     return NativeWire(actor.braid, actor.user)
 
 
-@row(CHANGES)
+@row(WRITES)
 def producer(actor: Actor) -> None:
     native.produce(client(actor), actor.topic, [actor.payload])
 
@@ -83,7 +83,7 @@ def partitioned_metadata(actor: Actor) -> object:
     return wire(actor).call(21, {1: actor.topic, 2: 1})
 
 
-@row(CHANGES)
+@row(WRITES)
 def producer_command(actor: Actor) -> None:
     connection = wire(actor)
     connection.open_producer(actor.topic)
@@ -172,7 +172,7 @@ def web_socket(actor: Actor, role: str, rest: str) -> native.WebSocket:
     return native.WebSocket(actor.braid, path, {"Authorization": actor.user.basic()})
 
 
-@web_row(CHANGES)
+@web_row(WRITES)
 def produce(actor: Actor) -> None:
     web_socket(actor, "producer", actor.names.topic).produce(actor.payload)
 
@@ -187,7 +187,7 @@ def read(actor: Actor) -> object:
     return web_socket(actor, "reader", f"{actor.names.topic}?messageId=earliest").payload()
 
 
-@web_row(CHANGES, insider=(403, NOTHING))
+@web_row(WRITES, insider=(403, NOTHING))
 def dead_letter_topic(actor: Actor) -> None:
     redelivery = "subscriptionType=Shared&negativeAckRedeliveryDelay=1&maxRedeliverCount=1"
     subscribed = web_socket(actor, "consumer", f"{actor.own}/own?{redelivery}&deadLetterTopic={actor.topic}")

@@ -3,7 +3,7 @@
 from harness.users import new_secret
 
 from security.wrong_tenant.scene import MARK, Actor, Scene
-from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, requests_of, rows_of
+from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, WRITES, requests_of, rows_of
 
 FORBIDDEN = 403
 FILTERED = (FORBIDDEN, NOTHING)
@@ -85,16 +85,16 @@ request("browse", SEES, f"GET {TOPIC}/messages?from=earliest")
 request("browse_a_backlog", SEES, f"GET {TOPIC}/messages?subscription=$subscription")
 request("browse_subjects", SEES, "GET topics/$namespace/$mqtt_topic/messages?from=earliest")
 request("view_a_message", SEES, f"GET {TOPIC}/messages/0/0")
-request("publish", CHANGES, f"POST {TOPIC}/messages", {"messages": [{"value": "$payload"}]})
+request("publish", WRITES, f"POST {TOPIC}/messages", {"messages": [{"value": "$payload"}]})
 request(
     "publish_that_creates",
-    CHANGES,
+    WRITES,
     "POST topics/$namespace/new/messages?create=true",
     {"messages": [{"value": "$payload"}]},
 )
 request(
     "publish_to_a_subject",
-    CHANGES,
+    WRITES,
     "POST topics/$namespace/$mqtt_topic/messages",
     {"messages": [{"value": "$payload", "subject": "$mqtt_topic/hall/state"}]},
 )

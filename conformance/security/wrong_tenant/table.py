@@ -27,10 +27,11 @@ class Proof(enum.Enum):
 
     SEES = enum.auto()  # Its result has the mark.
     CHANGES = enum.auto()  # The scene's state is another afterwards.
+    WRITES = enum.auto()  # Its payload is in the scene's state afterwards.
     ANSWERS = enum.auto()  # It is not refused. That proves something only if the others are.
 
 
-SEES, CHANGES, ANSWERS = Proof
+SEES, CHANGES, WRITES, ANSWERS = Proof
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,17 @@ def run(row: Row, attempt: Attempt) -> None:
     for part in () if row.stirs else before | after:
         expect(f"{part} after the refusals", before.get(part), after.get(part))
 
-    seen = attempt(Actor(scene, SUPERUSER if row.superuser_only else scene.owner))
+    right = Actor(scene, SUPERUSER if row.superuser_only else scene.owner)
+    seen = attempt(right)
     if row.proof == SEES:
         require("that one who may sees the data", MARK in repr(seen), seen)
-    if row.proof == CHANGES:
+    if row.proof in (CHANGES, WRITES):
+
+        def has_effect(state: object) -> bool:
+            return state != after and (row.proof == CHANGES or right.payload.decode() in repr(state))
+
         # What comes late, such as a will, would have come before the owner's.
-        last = wait_for("a change by one who may", lambda: scene.state(insider.name), lambda state: state != after)
+        last = wait_for("a change by one who may", lambda: scene.state(insider.name), has_effect)
         for actor, _ in wrong:
             require(f"nothing that {actor.user.name} wrote", actor.payload.decode() not in repr(last), last)
 
