@@ -14,3 +14,10 @@ set_target_properties(braid_dashboard_files PROPERTIES CXX_VISIBILITY_PRESET hid
 
 target_sources(braid_admin_objects PRIVATE routes.cpp)
 target_link_libraries(braid_admin_objects PUBLIC braid_dashboard_files)
+
+if(BRAID_TESTS)
+  add_test(NAME dashboard COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m unittest
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
+  set_tests_properties(dashboard PROPERTIES LABELS acceptance TIMEOUT 900 PROCESSORS 2
+    ENVIRONMENT "BUILD_DIRECTORY=${PROJECT_BINARY_DIR}")
+endif()

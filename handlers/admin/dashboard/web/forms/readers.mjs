@@ -27,7 +27,7 @@ const introduce = (reader) => [
 
 /** @param {Reader} reader */
 const forceField = ({ kind }) =>
-  kind === "kafka_group" && checkbox("If the group has members, make them join again", "force");
+  kind === "kafka_group" && checkbox("Force: if the group has members, make them join again", "force");
 
 const partitionField = () => input("Partition", "partition", { type: "number", min: 0, placeholder: "all" });
 

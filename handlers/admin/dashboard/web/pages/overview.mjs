@@ -94,7 +94,7 @@ export const overview = {
           whenReady(doctor, findings),
         ),
       ),
-      card("Protocols", null, protocolsTable(active, broker)),
+      active.length > 0 && card("Protocols", null, protocolsTable(active, broker)),
     ];
   },
 };
@@ -152,7 +152,7 @@ function finding({ severity, code, message, advice, command, namespace, topic, p
         sentence(advice),
         href && [" ", nameLink(href, subscription ? "Open the reader" : "Open the topic")],
       ),
-      command && h("code", null, command),
+      command && !href && h("code", null, command),
     ),
   );
 }

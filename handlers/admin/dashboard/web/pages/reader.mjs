@@ -6,7 +6,7 @@ import { link } from "../lib/route.mjs";
 import { kindTag, protocolTag } from "../parts/protocols.mjs";
 import { pageOf, pager, table } from "../parts/table.mjs";
 import { button, card, empty, figures, heading, linkButton, muted, name, nameLink, notice } from "../parts/widgets.mjs";
-import { lagCell, lagChart, lagsOf } from "./readers.mjs";
+import { lagCell, lagChart, lagsOf, tracksDeliveries } from "./readers.mjs";
 
 /** @import {Sample} from "../lib/history.mjs" */
 /** @import {Reader} from "../lib/types.mjs" */
@@ -52,8 +52,9 @@ export const reader = {
       reader.problem && notice("critical", sentence(reader.problem)),
       figures(
         ["Lag", count(reader.lag), `about ${size(reader.lag_bytes)}`],
-        ["In flight", count(reader.unacknowledged), "delivered, not acknowledged"],
-        ["Delayed", count(reader.delayed), "not yet due"],
+        ["Consumers", count(reader.consumers), "connected now"],
+        tracksDeliveries(reader) && ["In flight", count(reader.unacknowledged), "delivered, not acknowledged"],
+        reader.delayed > 0 && ["Delayed", count(reader.delayed), "not yet due"],
         reader.out && [
           "Delivered",
           `${rough(reader.out.messages_per_second)}/s`,
@@ -86,7 +87,11 @@ export const reader = {
               { label: "Name", cell: (member) => name(member.name) },
               { label: "Protocol", cell: ({ protocol }) => protocolTag(protocol) },
               { label: "Address", cell: ({ address }) => address },
-              { label: "Since", class: "number minor", cell: ({ since }) => (since ? moment(since) : null) },
+              members.rows.some(({ since }) => since) && {
+                label: "Since",
+                class: "number minor",
+                cell: ({ since }) => (since ? moment(since) : null),
+              },
             ]),
         pager(members, "consumer", params, "members_after"),
       ),

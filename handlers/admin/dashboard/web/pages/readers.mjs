@@ -28,6 +28,9 @@ const CHARTED_READERS = 5;
 const KINDS = [["", "All kinds"]];
 for (const [kind, { label }] of READER_KINDS) KINDS.push([kind, `${label}s`]);
 
+/** Of a Kafka group, the broker knows only the committed offsets. @param {Reader} reader */
+export const tracksDeliveries = ({ kind }) => kind !== "kafka_group";
+
 /** @param {Reader} reader */
 export const readerLink = (reader) =>
   nameLink(link("reader", { ...refOf(reader), name: reader.name }), reader.short_name);
@@ -67,7 +70,11 @@ export const readersTable = (readers, withTopics) =>
     },
     { label: "Lag", class: "number", cell: ({ lag }) => lagCell(lag, readers[0].lag) },
     { label: "Size", class: "number minor", cell: ({ lag_bytes }) => amount(lag_bytes, size) },
-    { label: "In flight", class: "number minor", cell: ({ unacknowledged }) => amount(unacknowledged) },
+    {
+      label: "In flight",
+      class: "number minor",
+      cell: (reader) => (tracksDeliveries(reader) ? amount(reader.unacknowledged) : muted("–")),
+    },
     {
       label: "Consumers",
       class: "number minor",
