@@ -1,6 +1,7 @@
 #include "admin/cluster.h"
 #include "admin/cluster_book.h"
 #include "admin/routes.h"
+#include "braid/tenancy.h"
 
 namespace braid::admin {
 namespace {
@@ -124,8 +125,9 @@ std::string listener_wanted(const Call& call) {
 }
 
 void look_up(Call& call) {
-  const Result<PulsarTopic> found = find_pulsar_topic(call.client(), call.topic_name());
-  if (!found.is(Errc::not_found) || !call.broker().topic_defaults().made_by_use) require(found);
+  const TopicName name = call.topic_name();
+  const Result<PulsarTopic> found = find_pulsar_topic(call.client(), name);
+  if (!found.is(Errc::not_found) || !call.client().tenancy().makes_topics_by_use(name.space)) require(found);
   const std::string listener = listener_wanted(call);
   const std::optional<std::string> plain = url_of(call, listener, false);
   const std::optional<std::string> secure = url_of(call, listener, true);

@@ -225,12 +225,12 @@ void add_subscription_routes(Api& api) {
                   [](Call& call) { skip_everyone(call, places_of(call.topic()), at_age(call)); });
 
   api.namespace_route("POST", "/clearBacklog",
-                      [](Call& call) { skip_everyone(call, places_in_namespace(call), at_end()); });
+                      [](Call& call) { skip_everyone(call, places_to_change(call, Action::consume), at_end()); });
   api.namespace_route("POST", "/clearBacklog/{subscription}", [](Call& call) {
-    act_on(call, places_in_namespace(call), Change::skip, skipping_to(call, at_end()), false);
+    act_on(call, places_to_change(call, Action::consume), Change::skip, skipping_to(call, at_end()), false);
   });
   api.namespace_route("POST", "/unsubscribe/{subscription}", [](Call& call) {
-    act_on(call, places_in_namespace(call), Change::existence, removing(call), false);
+    act_on(call, places_to_change(call, Action::consume), Change::existence, removing(call), false);
   });
 }
 

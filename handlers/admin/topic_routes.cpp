@@ -206,7 +206,7 @@ void add_topic_routes(Api& api) {
     api.route("GET", concat(scheme, "/{tenant}/{namespace}/partitioned"), list_partitioned);
   }
   api.namespace_route("GET", "/topics", list_by_mode);
-  api.namespace_route("PUT", "/unload", [](Call& call) { unload(call, places_in_namespace(call)); });
+  api.namespace_route("PUT", "/unload", [](Call& call) { unload(call, places_to_change(call, Action::admin)); });
 
   api.topic_route("PUT", "", create_topic);
   api.topic_route("DELETE", "", delete_topic);

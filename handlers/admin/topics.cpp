@@ -83,6 +83,11 @@ std::vector<Place> places_in_namespace(const Call& call) {
   return places;
 }
 
+std::vector<Place> places_to_change(const Call& call, Action action) {
+  require(call.client().authorize(action, {"namespace", call.space()}));
+  return places_in_namespace(call);
+}
+
 Place one_place(const Call& call, HttpStatus status) {
   const PulsarTopic named = call.topic();
   if (named.topic->partitioned && !named.partition) {

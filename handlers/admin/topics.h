@@ -23,6 +23,8 @@ struct Place {
 std::vector<Place> places_of(const PulsarTopic& named);
 // Those of all the topics of the path's namespace.
 std::vector<Place> places_in_namespace(const Call& call);
+// The same for a change, which needs the right on the whole namespace, or it would pass over the hidden topics.
+std::vector<Place> places_to_change(const Call& call, Action action);
 // Of the path's topic. For a whole partitioned one, it fails with `status`.
 Place one_place(const Call& call, HttpStatus status = HttpStatus::not_allowed);
 // The path's topic, which must be a whole partitioned one.

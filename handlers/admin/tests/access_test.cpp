@@ -107,6 +107,31 @@ TEST_F(Access, PulsarsRoutesReplaceARolesActionsAndATopicShowsItsNamespaces) {
   EXPECT_EQ(ask("GET", "persistent/acme/prod/orders/stats").status, 403);
 }
 
+TEST_F(Access, AskingWhatAUserMaySeeIsNoDenial) {
+  log_in("app:app password");
+  for (const char* path : {"/braid/v1/me", "/braid/v1/overview", "/braid/v1/doctor"}) ok("GET", path);
+  EXPECT_EQ(ask("GET", "/metrics").status, 403);
+  log_in("ops:ops password");
+  EXPECT_TRUE(has(ok("GET", "/metrics"), "braid_denied_total{protocol=\"admin\"} 1\n"));
+}
+
+TEST_F(Access, ACallOnAWholeNamespaceDoesNotSucceedOnTheTopicsInSightAlone) {
+  ok("POST", "/braid/v1/permissions/grant",
+     R"({"user":"app","namespace":"acme/prod","kind":"topic","pattern":"mine","actions":["consume","admin"]})");
+  log_in("app:app password");
+  EXPECT_EQ(ask("PUT", "namespaces/acme/prod/unload").status, 403);
+  for (const char* call : {"clearBacklog", "clearBacklog/s", "unsubscribe/s"}) {
+    EXPECT_EQ(ask("POST", concat("namespaces/acme/prod/", call)).status, 403) << call;
+  }
+}
+
+TEST_F(Access, ALookupGoesByTheNamespacesPolicyOnMakingTopics) {
+  const std::string lookup = "/lookup/v2/topic/persistent/acme/prod/new";
+  EXPECT_NE(ask("GET", lookup).status, 404);
+  ok("POST", "namespaces/acme/prod/autoTopicCreation", R"({"allowAutoTopicCreation":false})");
+  EXPECT_EQ(ask("GET", lookup).status, 404);
+}
+
 TEST_F(Access, RabbitMqsUsersKeepTheirPasswordsAndASecondImportReplacesPermissions) {
   const auto file = [](std::string_view read) {
     return concat(
