@@ -6,6 +6,7 @@
 #include "amqp/queue_settings.h"
 #include "amqp/wire.h"
 #include "braid/audit.h"
+#include "braid/authenticator.h"
 #include "braid/rabbitmq_access.h"
 #include "braid/subject.h"
 #include "braid/tenancy.h"
@@ -131,7 +132,8 @@ void check_may_create(Client& client, const Queue& queue) {
 }
 
 bool should_adopt(Broker& broker, const Client& client, const Queue& queue) {
-  if (!queue.settings.dead_letter_exchange || queue.user == client.identity().user) return false;
+  if (!queue.settings.dead_letter_exchange) return false;
+  if (queue.user == client.identity().user) return !queue.logged_in && broker.authenticator().secured();
   return !Owners(broker, client.identity().space).may_read_queue(queue) &&
          may_dead_letter(client, queue, queue.settings);
 }
@@ -182,6 +184,7 @@ Edit plan_binding(Broker& broker, const Vhost& vhost, Binding binding) {
     need(vhost.queue(binding.destination), "queue", binding.destination);
   }
   binding.source_type = vhost.exchange(binding.source)->routes_as;
+  binding.logged_in = broker.authenticator().secured();
   check_binding(binding);
   return vhost.add(binding, broker.unique_id());
 }

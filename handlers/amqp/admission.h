@@ -31,7 +31,8 @@ std::optional<Edit> plan_exchange_deletion(const Client& client, const Vhost& vh
 
 // A queue's Home acts for the broker, so these are all that stands between a client and the queue's topic.
 void check_may_create(Client& client, const Queue& queue);
-// Whether the client is to take over the dead letters of a queue whose declarer may no longer read it.
+// Whether the client is to take over the dead letters of a queue whose declarer may no longer read it, or only
+// claimed the client's name.
 bool should_adopt(Broker& broker, const Client& client, const Queue& queue);
 void check_may_purge(const Queue& queue);
 

@@ -120,7 +120,7 @@ class BridgeHome final : public Home, private Republisher {
     // Of several users whose bindings lead to one queue, the first by name who gets the record makes the copy.
     vhost().route(exchange, {&key, 1}, record.headers, others_, [&](const Binding& binding) {
       return binding.user < user_ &&
-             owners().may_read_subject(binding.user, record.subject, delivery.topic->name.local);
+             owners().may_read_subject(owners().acting_for(binding), record.subject, delivery.topic->name.local);
     });
     vhost().route(exchange, {&key, 1}, record.headers, route_, is_own_);
     remove_all(route_.queues, others_.queues);
@@ -129,10 +129,17 @@ class BridgeHome final : public Home, private Republisher {
     copy_along(route_, bridged, true);
   }
 
+  bool serves(const Binding& binding) {
+    if (binding.user != user_) return false;
+    if (owners().acting_for(binding) == user_) return true;
+    count_dropped(Drop::denied);
+    return false;
+  }
+
   const std::string user_;
   const std::string subscriber_;
   const std::string origin_data_ = bridged_origin_data();
-  const Callback<bool(const Binding&)> is_own_ = [this](const Binding& binding) { return binding.user == user_; };
+  const Callback<bool(const Binding&)> is_own_ = [this](const Binding& binding) { return serves(binding); };
   BridgeFilters& filters_;
   Table& table_;
 

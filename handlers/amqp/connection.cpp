@@ -8,6 +8,7 @@
 #include "amqp/channel.h"
 #include "amqp/handshake.h"
 #include "amqp/queue_home.h"
+#include "braid/authenticator.h"
 #include "braid/rabbitmq_access.h"
 
 namespace braid::amqp {
@@ -215,6 +216,7 @@ class AmqpConnection final : public Connection {
     client_name_ = std::move(start.client_name);
     client_properties_ = std::move(start.client_properties);
     phase_ = Phase::authenticating;
+    logged_in_ = broker_.authenticator().secured();
     transport_.pause_reading();
     broker_.authenticate(std::move(start.credentials), lifetime_.guard([this](Result<Identity> identity) {
       if (phase_ != Phase::authenticating) return;
@@ -248,6 +250,10 @@ class AmqpConnection final : public Connection {
     in.short_string();
     in.bits();
     in.finish();
+    // The core learns of a connection only here, and would take a name that nobody checked for a login.
+    if (!logged_in_ && broker_.authenticator().secured()) {
+      refuse(Code::connection_forced, "the broker was secured during the handshake; connect again");
+    }
     identity_.space = rabbitmq::namespace_of(vhost, identity_.space);
     // First, so that a stranger does not learn which vhosts exist.
     if (!broker_.connect(identity_, nullptr)->authorize(Action::describe, {"namespace", identity_.space})) {
@@ -388,6 +394,7 @@ class AmqpConnection final : public Connection {
   Terms terms_;
   Phase phase_ = Phase::protocol_header;
   Identity identity_;
+  bool logged_in_ = false;
   std::string client_name_;        // Until the core has it.
   std::string client_properties_;  // Until the roster has them.
   std::string failure_;

@@ -21,6 +21,13 @@ Small read_byte(ByteReader& in) {
   return static_cast<Small>(in.read<std::uint8_t>());
 }
 
+// Left out if unset, so that what was stored without it encodes to the same bytes.
+void write_last_flag(ByteWriter& out, bool flag) {
+  if (flag) write_byte(out, flag);
+}
+
+bool read_last_flag(ByteReader& in) { return !in.empty() && read_byte<bool>(in); }
+
 void finish(const ByteReader& in) {
   if (!in.ok()) throw std::runtime_error("a stored AMQP definition is cut short");
 }
@@ -128,6 +135,7 @@ std::string encode(const Queue& queue) {
   out.sized(queue.policy.definition);
   out.varint(queue.first_offsets.size());
   for (const Offset first : queue.first_offsets) out.zigzag(first);
+  write_last_flag(out, queue.logged_in);
   return bytes;
 }
 
@@ -148,6 +156,7 @@ Queue decode_queue(std::string_view bytes) {
   queue.policy.operator_name = in.sized();
   queue.policy.definition = in.sized();
   for (std::uint64_t left = in.varint(); left > 0 && in.ok(); --left) queue.first_offsets.push_back(in.zigzag());
+  queue.logged_in = read_last_flag(in);
   finish(in);
   queue.settings = settings_of(queue);
   return queue;
@@ -163,6 +172,7 @@ std::string encode(const Binding& binding) {
   out.sized(binding.arguments);
   write_byte(out, binding.source_type);
   out.sized(binding.user);
+  write_last_flag(out, binding.logged_in);
   return bytes;
 }
 
@@ -176,6 +186,7 @@ Binding decode_binding(std::string_view bytes) {
   binding.arguments = in.sized();
   binding.source_type = read_byte<ExchangeType>(in);
   binding.user = in.sized();
+  binding.logged_in = read_last_flag(in);
   finish(in);
   return binding;
 }

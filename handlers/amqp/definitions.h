@@ -84,6 +84,7 @@ struct Queue {
   TopicId topic{};
   std::string arguments;   // From FieldTable::sorted().
   std::string user;        // Who declared it.
+  bool logged_in = false;  // If not, `user` is only what a client of an open broker called itself.
   AppliedPolicy policy;    // As its Home last put it into force.
   QueueSettings settings;  // Not stored: decoding derives it.
   // Of a stream, by partition: the records below belong to an earlier queue of its name.
@@ -112,7 +113,8 @@ struct Binding {
   std::string arguments;  // From FieldTable::sorted().
 
   ExchangeType source_type = ExchangeType::direct;
-  std::string user;  // Who made it, and so with whose rights the bridge serves it.
+  std::string user;        // Who made it, and so with whose rights the bridge serves it.
+  bool logged_in = false;  // As in Queue.
 };
 
 struct VhostMetadata {

@@ -146,7 +146,7 @@ void Outbox::select_targets(std::span<const std::string_view> keys, const Record
   to_.delaying.clear();
   for (const Exchange* exchange : route_.delaying) to_.delaying.push_back(*exchange);
   if (!to_.delaying.empty()) {
-    const Result<TopicPtr> topic = delay_topic(client_);
+    const Result<TopicPtr> topic = delay_topic(broker_, client_);
     to_.delay_topic = topic ? *topic : nullptr;
   }
   to_.mailboxes.clear();

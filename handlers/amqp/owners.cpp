@@ -4,14 +4,19 @@
 
 #include "braid/authenticator.h"
 #include "braid/subject.h"
+#include "braid/tenancy.h"
 
 namespace braid::amqp {
 
 bool Owners::may_read_queue(const Queue& queue) {
-  return static_cast<bool>(client_of(queue.user).authorize(Action::consume, {"topic", space_, queue.name}));
+  return static_cast<bool>(client_of(acting_for(queue)).authorize(Action::consume, {"topic", space_, queue.name}));
 }
 
-bool Owners::may_read_subject(const std::string& user, std::string_view subject, std::string_view topic) {
+bool Owners::has_maker(const Binding& binding) {
+  return static_cast<bool>(client_of(acting_for(binding)).authorize(Action::describe, {"namespace", space_}));
+}
+
+bool Owners::may_read_subject(std::string_view user, std::string_view subject, std::string_view topic) {
   return !broker_.authenticator().secured() ||
          client_of(user).authorize(Action::consume, {"subject", space_, subject, topic});
 }
@@ -20,7 +25,7 @@ Callback<bool(const Binding&)> Owners::readers_of(const Exchange& exchange, std:
   if (exchange.name != kBridgeTopic || !broker_.authenticator().secured()) return {};
   return [this, keys](const Binding& binding) {
     // One who has left the vhost cannot read the queue either, and those who can must not lose its messages.
-    if (!client_of(binding.user).authorize(Action::describe, {"namespace", space_})) return true;
+    if (!has_maker(binding)) return true;
     return std::ranges::any_of(keys, [&](std::string_view key) {
       swap_separators(key, subject_);
       return may_read_subject(binding.user, subject_, kBridgeTopic);
@@ -28,10 +33,18 @@ Callback<bool(const Binding&)> Owners::readers_of(const Exchange& exchange, std:
   };
 }
 
-const Client& Owners::client_of(const std::string& user) {
-  std::unique_ptr<Client>& client = clients_[user];
-  if (!client) client = broker_.connect({user, space_}, nullptr);
-  return *client;
+bool Owners::is_privileged(std::string_view user) {
+  if (!broker_.authenticator().secured()) return false;
+  Client& client = client_of(user);
+  if (client.authorize(Action::describe, kWholeBroker)) return true;
+  if (!client.authorize(Action::describe, {"namespace", space_})) return false;
+  const Result<Tenant> tenant = client.tenancy().find_tenant(space_.substr(0, space_.find('/')));
+  return tenant && std::ranges::count(tenant->admin_roles, user) > 0;
+}
+
+Client& Owners::client_of(std::string_view user) {
+  if (const auto known = clients_.find(user); known != clients_.end()) return *known->second;
+  return *clients_.emplace(user, broker_.connect({std::string(user), space_}, nullptr)).first->second;
 }
 
 }  // namespace braid::amqp

@@ -163,15 +163,17 @@ void Publishing::store(Held message) {
 
 void Publishing::await_delay_topic(Held message) {
   Caller& caller = link_.session().caller;
-  if (const Result<TopicPtr> topic = delay_topic(caller.client()); !topic.is(Errc::not_found)) require(topic);
-  open_delay_topic(caller, link_.then([this, &caller, message = std::move(message)](const Status& opened) mutable {
-    require(opened);
-    const Result<TopicPtr> topic = delay_topic(caller.client());
+  if (const Result<TopicPtr> topic = delay_topic(link_.session().broker, caller.client()); !topic.is(Errc::not_found))
     require(topic);
-    message.to.delay_topic = *topic;
-    if (link_.transactional()) return add_to_transaction(std::move(message));
-    store(std::move(message));
-  }));
+  open_delay_topic(link_.session().broker, caller,
+                   link_.then([this, &caller, message = std::move(message)](const Status& opened) mutable {
+                     require(opened);
+                     const Result<TopicPtr> topic = delay_topic(link_.session().broker, caller.client());
+                     require(topic);
+                     message.to.delay_topic = *topic;
+                     if (link_.transactional()) return add_to_transaction(std::move(message));
+                     store(std::move(message));
+                   }));
 }
 
 void Publishing::add_to_transaction(Held message) {

@@ -9,6 +9,7 @@
 #include "amqp/stream_topic.h"
 #include "amqp/wire.h"
 #include "braid/audit.h"
+#include "braid/authenticator.h"
 #include "braid/logging.h"
 
 namespace braid::amqp {
@@ -185,6 +186,7 @@ class QueueHome final : public Home {
     // What a queue of this name left behind when a restart ended it.
     forget_triggers();
     take_policy(queue());
+    queue().logged_in = broker_.authenticator().secured();
     record_intent(QueueStep::create, [this] { make_topic(); });
   }
 
@@ -267,6 +269,7 @@ class QueueHome final : public Home {
     if (!is_current()) return finish();
     queue() = *vhost_.queue(queue().name);
     queue().user = job_.request.user;
+    queue().logged_in = true;
     record_intent(QueueStep::follow_policy, [this] { change_forwarding(); });
   }
 

@@ -64,6 +64,8 @@ class Vhost {
   QueueType default_queue_type() const { return metadata_ ? metadata_->default_queue_type : QueueType::classic; }
   bool has_bindings(std::string_view exchange) const { return matchers_.contains(exchange); }
   bool has(const Binding& binding) const { return bindings_.contains(key_of(binding)); }
+  // The stored one that has() finds.
+  const Binding& stored(const Binding& binding) const { return bindings_.at(key_of(binding)); }
   // Whether mark_consumed() was applied since the broker started.
   bool was_consumed(std::string_view queue) const;
   BridgeFilters& bridge_filters(const std::string& user) { return bridge_filters_[user]; }

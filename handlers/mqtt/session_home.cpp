@@ -35,6 +35,7 @@ struct StoredSession {
   Timestamp left_at = 0;
   std::string mailbox;  // The present connection's, if there is one.
   Identity identity;
+  bool logged_in = false;  // If not, its user is only what a client of an open broker called itself.
 };
 
 std::string encode(const StoredSession& session) {
@@ -48,6 +49,7 @@ std::string encode(const StoredSession& session) {
   writer.sized(session.mailbox);
   writer.sized(session.identity.user);
   writer.sized(session.identity.space);
+  if (session.logged_in) writer.write<std::uint8_t>(1);
   return bytes;
 }
 
@@ -65,6 +67,7 @@ Result<StoredSession> parse_session(std::string_view bytes) {
   session.mailbox = reader.sized();
   session.identity.user = reader.sized();
   session.identity.space = reader.sized();
+  session.logged_in = !reader.empty() && reader.read<std::uint8_t>() != 0;
   if (!reader.ok()) return Error{Errc::corrupt, "its stored record is cut short"};
   return session;
 }
@@ -210,16 +213,22 @@ class SessionHome final : public Home {
 
   bool has_lapsed() const { return !connected() && (session_->expiry == 0 || time_left() <= Duration::zero()); }
 
-  // An open broker does not check the names that clients give, and a session that it made without one is nobody's.
+  // An open broker does not check the names that clients give, and a session that it made is nobody's unless such a
+  // user
+  // may have it.
   bool is_stranger(const Candidate& candidate) const {
-    const std::string& owner = session_->identity.user;
-    return !owner.empty() && candidate.call.identity.user != owner && broker_.authenticator().secured();
+    if (candidate.call.identity.user == session_->identity.user || !broker_.authenticator().secured()) return false;
+    return session_->logged_in || owner_has_right();
+  }
+
+  bool owner_has_right() const {
+    return static_cast<bool>(connect_as(session_->identity.user)
+                                 ->authorize(Action::consume, {kSessionKind, context_.space(), context_.key()}));
   }
 
   // A client id belongs to its user for as long as the session lasts, and the user may use it.
   void refuse_strangers() {
-    while (session_ && !has_lapsed() && !candidates_.empty() && is_stranger(candidates_.front()) &&
-           connect_as_owner()->authorize(Action::consume, {kSessionKind, context_.space(), context_.key()})) {
+    while (session_ && !has_lapsed() && !candidates_.empty() && is_stranger(candidates_.front()) && owner_has_right()) {
       candidates_.front().reply(Error{Errc::denied, "another user has a session with this client id"});
       candidates_.pop();
     }
@@ -238,7 +247,8 @@ class SessionHome final : public Home {
                              .expiry = next.call.expiry,
                              .resumed = session_.has_value(),
                              .mailbox = std::move(next.call.mailbox),
-                             .identity = std::move(next.call.identity)};
+                             .identity = std::move(next.call.identity),
+                             .logged_in = broker_.authenticator().secured()};
     store();
     count_as_disconnected(false);
     table().erase(kWillKey);
@@ -273,7 +283,8 @@ class SessionHome final : public Home {
     // A client id has one will at a time, so its wills are generations of one slot and none needs spending.
     const Token token{.slot = 0, .generation = number};
     publisher_.reset();
-    client_ = connect_as_owner();
+    // The empty user has every right on an open broker, and none on a secured one.
+    client_ = connect_as(session_->logged_in ? session_->identity.user : std::string());
     publisher_ = client_->publisher({
         .on_settled = [this](Ticket, Ticket, const Status& outcome) { on_will_settled(outcome); },
         .producer = concat(context_.key(), "/will"),
@@ -380,8 +391,8 @@ class SessionHome final : public Home {
     return *client_;
   }
 
-  std::unique_ptr<Client> connect_as_owner() {
-    return broker_.connect({session_->identity.user, context_.space(), context_.key()}, nullptr);
+  std::unique_ptr<Client> connect_as(const std::string& user) const {
+    return broker_.connect({user, context_.space(), context_.key()}, nullptr);
   }
 
   Broker& broker_;

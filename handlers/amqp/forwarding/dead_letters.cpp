@@ -37,19 +37,23 @@ void call(Caller& caller, const Queue& queue, std::string request, Done<> done) 
 // Forwards the dead letters of one queue.
 class DeadLetters final : public Republisher {
  public:
-  // `on_ended` may not destroy it at once.
-  DeadLetters(Broker& broker, const Vhost& vhost, Queue queue, Task on_ended)
+  // It stops for good, and calls `on_outdated`, once `user` is not the one who acts for the queue. Neither task may
+  // destroy it at once.
+  DeadLetters(Broker& broker, const Vhost& vhost, Queue queue, std::string_view user, Task on_ended, Task on_outdated)
       : Republisher(broker, vhost,
-                    {.identity = {queue.user, vhost.space()},
+                    {.identity = {std::string(user), vhost.space()},
                      .producer = concat("dead-letters/", queue.id),
                      .description = concat("dead-lettering for queue ", quote(queue.name)),
                      .saves_first = queue.survives_restart()}),
         queue_(std::move(queue)),
-        on_ended_(std::move(on_ended)) {
+        on_ended_(std::move(on_ended)),
+        on_outdated_(std::move(on_outdated)) {
     start();
   }
 
-  const std::string& user() const { return queue_.user; }
+  bool has_declarer_of(const Queue& queue) const {
+    return queue.user == queue_.user && queue.logged_in == queue_.logged_in;
+  }
   void follow(QueueSettings settings) { queue_.settings = std::move(settings); }
 
   void finish(Reply reply) {
@@ -69,6 +73,10 @@ class DeadLetters final : public Republisher {
   }
 
   void forward(const Record& record, const Delivery& delivery) override {
+    if (owners().acting_for(queue_) != caller().client().identity().user) {
+      pause();
+      return on_outdated_();
+    }
     const QueueSettings& settings = queue_.settings;
     const Exchange* exchange =
         settings.dead_letter_exchange ? vhost().exchange(*settings.dead_letter_exchange) : nullptr;
@@ -140,6 +148,7 @@ class DeadLetters final : public Republisher {
 
   Queue queue_;
   const Task on_ended_;
+  const Task on_outdated_;
   Draft draft_;
   Deaths deaths_;
   bool warned_of_cycle_ = false;
@@ -194,10 +203,18 @@ class DeadLetterHome final : public Home {
   void run(const Queue& queue) {
     lifetime_.renew();
     ending_ = false;
-    running_ = std::make_unique<DeadLetters>(broker_, vhost_, queue, [this] { end_soon(); });
+    running_ = std::make_unique<DeadLetters>(
+        broker_, vhost_, queue, Owners(broker_, vhost_.space()).acting_for(queue), [this] { end_soon(); },
+        [this] { rerun_soon(); });
   }
 
-  void follow(const Queue& queue) { queue.user == running_->user() ? running_->follow(queue.settings) : run(queue); }
+  void rerun_soon() {
+    broker_.loop().post(lifetime_.guard([this] {
+      if (!ending_) run(decode_queue(table_.get(kQueueKey).value_or("")));
+    }));
+  }
+
+  void follow(const Queue& queue) { running_->has_declarer_of(queue) ? running_->follow(queue.settings) : run(queue); }
 
   void inject(ByteReader& in, Reply reply) {
     TopicId name{};

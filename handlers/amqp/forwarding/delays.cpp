@@ -9,6 +9,8 @@
 #include "amqp/forwarding/draft.h"
 #include "amqp/forwarding/republisher.h"
 #include "amqp/wire.h"
+#include "braid/authenticator.h"
+#include "braid/users.h"
 
 namespace braid::amqp {
 namespace {
@@ -19,17 +21,23 @@ constexpr std::string_view kKeyPrefix = "user:";
 constexpr std::string_view kSubscription = "amqp-delays";
 
 // No queue's name starts with "amq.", other than those that the server names.
-TopicName topic_name(const Identity& identity) {
-  return {identity.space, concat("amq.delayed.", identity.user), kHandlerName};
+TopicName topic_name(const std::string& space, std::string_view owner) {
+  return {space, concat("amq.delayed.", owner), kHandlerName};
+}
+
+std::string_view owner_for(Broker& broker, const Client& client) {
+  const std::string_view user = client.identity().user;
+  return broker.authenticator().secured() && user != kInternalUser ? user : std::string_view();
 }
 
 class DelayHome final : public Home, private Republisher {
  public:
   DelayHome(Broker& broker, const Vhost& vhost, Table& table, const std::string& user)
       : Republisher(broker, vhost,
-                    {.identity = {user, vhost.space()},
+                    {.identity = user.empty() ? internal_identity(vhost.space()) : Identity{user, vhost.space()},
                      .producer = concat("delays/", user),
                      .description = concat("delayed delivery for user ", quote(user))}),
+        topic_name_(topic_name(vhost.space(), user)),
         table_(table) {
     if (const std::optional<std::string_view> version = table_.get(kStartedKey)) {
       open_stored(*version);
@@ -63,7 +71,7 @@ class DelayHome final : public Home, private Republisher {
             status ? done(subscription) : done(status.error());
           });
     };
-    keeper().ensure_topic({.name = topic_name(caller().client().identity())}, std::move(on_topic));
+    keeper().ensure_topic({.name = topic_name_}, std::move(on_topic));
   }
 
   void subscribe(ConsumerOptions options, Done<std::unique_ptr<Consumer>> done) override {
@@ -110,6 +118,7 @@ class DelayHome final : public Home, private Republisher {
     draft_.set_header({kDelayHeader, narrow ? HeaderType::int32 : HeaderType::int64, delay_});
   }
 
+  const TopicName topic_name_;
   Table& table_;
   Draft draft_;
   std::string delay_;
@@ -117,10 +126,12 @@ class DelayHome final : public Home, private Republisher {
 
 }  // namespace
 
-Result<TopicPtr> delay_topic(Client& client) { return client.find_topic(topic_name(client.identity())); }
+Result<TopicPtr> delay_topic(Broker& broker, Client& client) {
+  return client.find_topic(topic_name(client.identity().space, owner_for(broker, client)));
+}
 
-void open_delay_topic(Caller& caller, Done<> done) {
-  caller.call_home(kDelayHome, concat(kKeyPrefix, caller.client().identity().user), {},
+void open_delay_topic(Broker& broker, Caller& caller, Done<> done) {
+  caller.call_home(kDelayHome, concat(kKeyPrefix, owner_for(broker, caller.client())), {},
                    [done = std::move(done)](Result<std::string> answer) { done(answer ? Status() : answer.error()); });
 }
 

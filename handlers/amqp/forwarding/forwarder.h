@@ -65,6 +65,7 @@ class Forwarder {
   Caller& caller() { return caller_; }
   // Acts for the broker, on the topics that are its own means.
   Caller& keeper();
+  Broker& broker() const { return broker_; }
   void count_dropped(Drop reason, std::int64_t messages = 1) { broker_.metrics().count_dropped(reason, messages); }
   Loop& loop() { return loop_; }
   void warn(std::string_view what, std::string_view why) const;

@@ -39,12 +39,12 @@ void Republisher::publish(const Exchange& exchange, const Record& record) {
 void Republisher::copy_along(const Route& route, const Record& record, bool bridged) {
   const bool denied = std::exchange(denied_, false);
   if (!route.delaying.empty()) {
-    if (const Result<TopicPtr> topic = delay_topic(caller().client())) {
+    if (const Result<TopicPtr> topic = delay_topic(broker(), caller().client())) {
       for (const Exchange* exchange : route.delaying) {
         copy(delayed_record(*exchange, record, loop().now(), scratch_), *topic, exchange->id);
       }
     } else if (!denied && topic.is(Errc::not_found)) {
-      return open_delay_topic(caller(), pause_until_made());
+      return open_delay_topic(broker(), caller(), pause_until_made());
     } else {
       count_dropped(drop_for(topic.error()));
     }

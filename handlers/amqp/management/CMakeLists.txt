@@ -5,6 +5,6 @@ target_sources(braid_amqp_objects PRIVATE
 target_link_libraries(braid_amqp_objects PRIVATE nlohmann_json::nlohmann_json)
 
 braid_test(amqp_management
-  SOURCES tests/api_test.cpp tests/connections_test.cpp tests/policies_test.cpp tests/users_test.cpp
+  SOURCES tests/api_test.cpp tests/connections_test.cpp tests/policies_test.cpp tests/securing_test.cpp tests/users_test.cpp
     ../tests/wire_client.cpp
   USES braid::amqp braid::testkit)

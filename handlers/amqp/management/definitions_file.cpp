@@ -36,6 +36,28 @@ Definition durable_by_default(const Json& item, Definition definition) {
   return definition;
 }
 
+// Asked first, so that nobody else can have all the file's patterns compiled.
+Status may_load(const Client& client, const Json& sections) {
+  if (sections.contains("users")) return client.authorize(Action::admin, kWholeBroker);
+  for (const Json& section : sections) {
+    for (const Json& item : section) {
+      const std::string space = rabbitmq::namespace_of(label(item, "vhost"), client.identity().space);
+      if (Status allowed = client.authorize(Action::admin, {"namespace", space}); !allowed) return allowed;
+    }
+  }
+  return {};
+}
+
+// A name that happens to be in both must neither take over a superuser nor lock one out.
+void spare_superusers(const Users& users, rabbitmq::Import& import) {
+  std::erase_if(import.change.users, [&](const UserChange& change) {
+    const Result<User> present = users.find_user(change.name);
+    if (!present || !present->superuser) return false;
+    import.warnings.push_back(concat("user ", quote(change.name), " is a superuser here, and was left as it is"));
+    return true;
+  });
+}
+
 // Applies a file section by section. An item that fails is listed, and the others go on.
 class Import : public std::enable_shared_from_this<Import> {
  public:
@@ -67,8 +89,12 @@ class Import : public std::enable_shared_from_this<Import> {
       then();
     };
     if (call_.has("vhost")) return give_up("only /api/definitions takes them");
+    const Scope own = call_.own_scope();
+    if (const Status allowed = may_load(own.caller.client(), sections); !allowed)
+      return give_up(allowed.error().message);
     Result<rabbitmq::Import> read = rabbitmq::read_definitions(text_of(sections), call_.identity().space);
     if (!read) return give_up(read.error().message);
+    spare_superusers(own.caller.client().users(), *read);
     for (const std::string& warning : read->warnings) not_applied_.add("access", "", "", warning);
     const std::vector<UserChange>& users = read->change.users;
     if (users.empty() && read->permissions == 0) return then();
@@ -80,7 +106,6 @@ class Import : public std::enable_shared_from_this<Import> {
       if (!administrator.empty()) call_.continue_as(administrator);
       then();
     };
-    const Scope own = call_.own_scope();
     own.caller.client().users().change_all(std::move(read->change), own.then<void>(on_changed));
   }
 

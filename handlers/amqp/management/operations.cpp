@@ -4,10 +4,13 @@
 
 #include "amqp/arguments.h"
 #include "amqp/bridge_home.h"
+#include "amqp/owners.h"
 #include "amqp/policies/policy_home.h"
 #include "amqp/queue_home.h"
 #include "amqp/stream_topic.h"
+#include "braid/authenticator.h"
 #include "braid/rabbitmq_access.h"
+#include "braid/subject.h"
 
 namespace braid::amqp::management {
 namespace {
@@ -47,9 +50,16 @@ void with_bridge(const Scope& scope, const Binding& binding, const Next& next) {
   is_bridged(binding) ? call_bridge_home(scope.caller, on_success(scope, next)) : next();
 }
 
+// An import must not lend the operator's rights to a binding that has its maker's.
+bool should_replace(const Scope& scope, const Binding& present) {
+  if (present.source != kBridgeTopic || !scope.broker.authenticator().secured()) return false;
+  if (present.user == scope.caller.client().identity().user) return !present.logged_in;
+  return !Owners(scope.broker, scope.vhost.space()).has_maker(present);
+}
+
 void add_binding(const Scope& scope, const Binding& binding, const Next& next) {
   if (!binding.to_exchange) check_not_exclusive(scope.vhost.queue(binding.destination));
-  if (scope.vhost.has(binding)) return next();
+  if (scope.vhost.has(binding) && !should_replace(scope, scope.vhost.stored(binding))) return next();
   apply(
       scope, plan_binding(scope.broker, scope.vhost, binding), [=] { add_binding(scope, binding, next); },
       [=] { with_bridge(scope, binding, next); });

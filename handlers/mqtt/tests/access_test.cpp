@@ -292,5 +292,36 @@ TEST_F(MqttSecured, AnOperatorSeesARecordAsASubscriberDoes) {
             (Values{"payload=m", "topic=t/a", "qos=1", "retain=true", "content type=text/plain", "header n=7"}));
 }
 
+class MqttSecuring : public MqttSecured {
+ protected:
+  void SetUp() override {}
+
+  void secure() {
+    ASSERT_TRUE(as_operator([](Client& client, auto done) {
+      client.users().change_users({{.name = "root", .superuser = true, .password = "secret"}}, std::move(done));
+    }));
+    add_user("app", {{.actions = kUse}});
+    broker().advance(1s);
+  }
+};
+
+TEST_F(MqttSecuring, AWillDoesNotGetTheRightsOfANameThatWasOnlyClaimed) {
+  Device impostor = connect("c", kLogin | kWill | kClean, concat("<'t'> <'planted'>", login("root", "a guess")));
+  secure();
+  EXPECT_TRUE(impostor->closed());
+  EXPECT_EQ(broker().values("t"), Values{});
+}
+
+TEST_F(MqttSecuring, ASessionUnderANameThatIsNoUsersKeepsItsMessages) {
+  Device before = connect("c", kLogin, login("guest"));
+  before.subscribe("t", 1);
+  drop(before);
+  secure();
+  EXPECT_TRUE(as("app", "writer").ask("32 [<'t'> 0001 00 'kept']", "40 02 0001"));
+  Device after = dial();
+  after->send(connect_packet("c", kLogin, login("app")));
+  EXPECT_TRUE(after.got("20 02 01 00 32 [<'t'> 0001 'kept']"));
+}
+
 }  // namespace
 }  // namespace braid::mqtt::tests

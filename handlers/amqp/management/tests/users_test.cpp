@@ -49,6 +49,19 @@ TEST_F(ApiUsers, AnExportHasPermissionsButNoHashAndImportingItChangesNoPassword)
   EXPECT_EQ(as("app", "GET", {"whoami"}).status, 200);
 }
 
+TEST_F(ApiUsers, AnImportLeavesASuperuserAsItIs) {
+  import();
+  const std::string file = R"({"users":[{"name":"ops","password":"other","tags":"administrator"}]})";
+  EXPECT_TRUE(holds(as("ops", "POST", {"definitions"}, file).body, "is a superuser here"));
+  EXPECT_EQ(as("ops", "GET", {"whoami"}).status, 200);
+}
+
+TEST_F(ApiUsers, PatternsAreNotCompiledForAUserWhoMayNotSetThem) {
+  import();
+  const std::string file = R"({"permissions":[{"user":"app","vhost":"prod","configure":"(","write":"","read":""}]})";
+  EXPECT_TRUE(holds(as("app", "POST", {"definitions"}, file).body, "may not administer"));
+}
+
 TEST_F(ApiUsers, UsersAreMadeChangedAndDeleted) {
   EXPECT_EQ(api(broker_, "PUT", {"users", "app"}, R"({"password":"secret","tags":""})").status, 400);
   EXPECT_EQ(api(broker_, "PUT", {"users", "ops"}, R"({"password":"secret","tags":"administrator"})").status, 201);
