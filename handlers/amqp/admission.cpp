@@ -37,12 +37,10 @@ void check_may_use_topic(Client& client, const Queue& queue, const QueueSettings
     return;
   }
   require(topic);
-  if (queue.type == QueueType::stream && changes_retention(**topic, settings)) {
-    authorize(client, Action::admin, "topic", queue.name);
-  } else if (!client.authorize(Action::consume, {"topic", space, queue.name})) {
-    // The queue would hold the topic's records back from retention.
-    authorize(client, Action::admin, "topic", queue.name);
-  }
+  const bool alters = queue.type == QueueType::stream && changes_retention(**topic, settings);
+  // Any queue holds the topic's records back from retention, as a consumer may.
+  if (!alters && client.authorize(Action::consume, {"topic", space, queue.name})) return;
+  authorize(client, Action::admin, "topic", queue.name);
 }
 
 void write_line(const Client& client, std::string_view action, std::string_view name, std::string detail,

@@ -72,8 +72,7 @@ class AmqpConnection final : public Connection {
 
   void on_stopping() override {
     if (phase_ == Phase::protocol_header || phase_ >= Phase::close_ok) return;
-    fail({Code::connection_forced, "the broker is shutting down"}, Method::none);
-    failure_.clear();
+    fail_unlogged({Code::connection_forced, "the broker is shutting down"});
   }
 
  private:
@@ -221,7 +220,8 @@ class AmqpConnection final : public Connection {
     broker_.authenticate(std::move(start.credentials), lifetime_.guard([this](Result<Identity> identity) {
       if (phase_ != Phase::authenticating) return;
       transport_.resume_reading();
-      if (!identity) return fail(login_refusal(identity.error()), Method::none);
+      // The core logs refused logins, and at a bounded rate.
+      if (!identity) return fail_unlogged(login_refusal(identity.error()));
       identity_ = std::move(*identity);
       terms_.login = identity_.user;
       phase_ = Phase::tune_ok;
@@ -362,6 +362,11 @@ class AmqpConnection final : public Connection {
       listed_.reset();
       if (paused) transport_.resume_reading();
     }));
+  }
+
+  void fail_unlogged(const Refusal& refusal) {
+    fail(refusal, Method::none);
+    failure_.clear();
   }
 
   void hang_up(std::string_view reason) {

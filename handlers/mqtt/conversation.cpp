@@ -198,7 +198,7 @@ void Conversation::on_auth(const Auth& packet) {
 void Conversation::on_scram_step(Result<ScramLogin::Step> step) {
   if (phase_ >= Phase::leaving) return;
   if (!step)
-    return fail(phase_ == Phase::serving ? reason_for(step.error()) : refusal_for(step.error()), step.error().message);
+    return phase_ == Phase::serving ? fail(reason_for(step.error()), step.error().message) : refuse_login(step.error());
   const std::optional<Identity>& identity = step->identity;
   bool fits = true;
   if (!identity) {
@@ -218,7 +218,8 @@ void Conversation::on_scram_step(Result<ScramLogin::Step> step) {
 void Conversation::on_login(Result<Identity> identity) {
   if (phase_ != Phase::authenticating) return;
   const std::unique_ptr<Applicant> applicant = std::move(applicant_);
-  const Status admitted = identity ? admit(applicant->connect, std::move(*identity)) : identity.error();
+  if (!identity) return refuse_login(identity.error());
+  const Status admitted = admit(applicant->connect, std::move(*identity));
   if (!admitted) return fail(refusal_for(admitted.error()), admitted.error().message);
   phase_ = Phase::attaching;
   timer_->cancel();
@@ -227,6 +228,13 @@ void Conversation::on_login(Result<Identity> identity) {
   writer_.count_in(*counters_);
   count_received(applicant->packet_size);
   attach(std::move(*applicant));
+}
+
+// The close gives no reason, since the core logs refused logins, and at a bounded rate.
+void Conversation::refuse_login(const Error& error) {
+  writer_.refuse(wire_.output(), refusal_for(error), error.message);
+  wire_.close({});
+  leave();
 }
 
 Status Conversation::admit(const Connect& connect, Identity identity) {

@@ -55,6 +55,7 @@ class Conversation final : private Coordinator {
   std::string negotiate(Connect& connect);
   void on_scram_step(Result<ScramLogin::Step> step);
   void on_login(Result<Identity> identity);
+  void refuse_login(const Error& error);
   Status admit(const Connect& connect, Identity identity);
   void attach(Applicant applicant);
   void on_attached(const Result<std::string>& answer, std::string_view welcome);

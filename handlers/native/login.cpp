@@ -19,6 +19,10 @@ Credentials credentials_of(std::string_view method, std::string_view data) {
   return {std::string(data.substr(0, colon)), std::string(data.substr(colon + 1))};
 }
 
+Refusal login_refusal(const Error& error) {
+  return error.code == Errc::denied ? Refusal{ServerError::authentication, error.message} : refusal_for(error);
+}
+
 }  // namespace
 
 void Login::on_connect(const Fields& command) {
@@ -45,17 +49,16 @@ void Login::check(std::string_view method, std::string_view data, void (Login::*
   checking_.emplace(link_.transport);
   link_.broker.authenticate(std::move(credentials), lifetime_.guard([this, accepted](Result<Identity> identity) {
     if (identity) return (this->*accepted)(std::move(*identity));
-    refuse(identity.is(Errc::denied) ? Refusal{ServerError::authentication, identity.error().message}
-                                     : refusal_for(identity.error()));
+    link_.replies.error(kNoRequest, login_refusal(identity.error()));
+    // With no reason, since the core logs refused logins, and at a bounded rate.
+    link_.transport.close({});
   }));
 }
 
 void Login::admit(Identity identity) {
   const Timestamp expires_at = identity.expires_at;
   link_.client = link_.broker.connect(std::move(identity), &link_.transport);
-  const auto on_evicted = [this](const Error& why) {
-    refuse(why.code == Errc::denied ? Refusal{ServerError::authentication, why.message} : refusal_for(why));
-  };
+  const auto on_evicted = [this](const Error& why) { refuse(login_refusal(why)); };
   const Status admitted = link_.client->admit({std::move(client_version_), on_evicted});
   if (!admitted) return refuse(refusal_for(admitted.error()));
   link_.replies.connected(link_.traits.protocol_version, link_.options.max_message_bytes);
