@@ -30,7 +30,7 @@ endforeach()
 include(CPack)
 
 if(BRAID_TESTS)
-  foreach(name certificates drain logs monitoring packages proxy tls)
+  foreach(name certificates drain logs monitoring packages proxy securing tls)
     add_test(NAME deploy_${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m unittest test_${name}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tests)
     set_tests_properties(deploy_${name} PROPERTIES LABELS acceptance TIMEOUT 600

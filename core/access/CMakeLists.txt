@@ -18,5 +18,6 @@ braid_module(access
 target_include_directories(braid_access SYSTEM PRIVATE ${JWT_INCLUDE_DIR})
 
 braid_test(access
-  SOURCES tests/passwords_test.cpp tests/rights_test.cpp tests/tokens_test.cpp tests/users_test.cpp
-  USES braid::access braid::secrets braid::testkit)
+  SOURCES
+    tests/connections_test.cpp tests/passwords_test.cpp tests/rights_test.cpp tests/tokens_test.cpp tests/users_test.cpp
+  USES braid::access braid::broker braid::secrets braid::testkit)

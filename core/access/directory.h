@@ -25,14 +25,15 @@ class Directory {
   // Says whether someone may have lost a right. Throws if a row cannot be read.
   bool apply(std::span<const RoutingChange> changes);
 
-  bool secured() const { return !users_.empty(); }
+  // For good once it has the secret, so that losing the users opens nothing.
+  bool secured() const { return !users_.empty() || !secret_.empty(); }
   // Null if there is no such user.
   const UserEntry* find(std::string_view name) const;
   const ByName<UserEntry>& users() const { return users_; }
   // The superusers that have a password. With one of them, nobody is locked out.
   const std::set<std::string, std::less<>>& keepers() const { return keepers_; }
   const GrantIndex& grants() const { return grants_; }
-  // Empty until the first user or token is made.
+  // Empty until a secured broker first stores a change or makes a token.
   const std::string& secret() const { return secret_; }
 
  private:

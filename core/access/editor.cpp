@@ -47,7 +47,13 @@ void Editor::change(Actor actor, AccessChange change, Done<std::vector<Grant>> d
 
 void Editor::delete_user(Actor actor, std::string name, Done<> done) {
   const auto job = std::make_shared<Job>(Job{std::move(actor), {}, std::move(name), without_grants(std::move(done))});
-  loop_.post(lifetime_.guard([this, job] { commit(job); }));
+  loop_.post(lifetime_.guard([this, job] {
+    if (const Result<Plan> rehearsed = plan(*job); !rehearsed) return fail(*job, rehearsed.error());
+    // The roles first: a later user of this name must not find them.
+    surroundings_.drop_admin_roles(job->deleted_user.value_or(""), lifetime_.guard([this, job](const Status& dropped) {
+      dropped ? commit(job) : fail(*job, dropped.error());
+    }));
+  }));
 }
 
 void Editor::forget(const std::string& space, Done<> done) {
@@ -124,6 +130,10 @@ Result<Timestamp> Editor::token_expiry(const Identity& asker, const std::string&
   if (directory_.find(user) == nullptr || user == kAnonymousUser) {
     return Error{Errc::not_found, directory_.secured() ? concat("user ", quote(user), " does not exist")
                                                        : "a token needs a user, and this broker has none"};
+  }
+  // It would outlast the certificate that they were meant to depend on.
+  if (!administers && asker.expires_at == 0 && !read_account(directory_.find(user)->stored).has_password()) {
+    return Error{Errc::denied, concat("user ", quote(user), " has no password, so only a superuser gets them a token")};
   }
   if (life < kShortestLife || life > kLongestLife) {
     return Error{Errc::invalid_argument, "a token's life must be from 1 second to 3650 days"};

@@ -19,9 +19,14 @@ Done<std::vector<Grant>> without_grants(Done<> done);
 // Carries changes to the table and to the audit log. A change goes on even if whoever asked for it has gone.
 class Editor {
  public:
-  Editor(const Options& options, const Directory& directory, const Rights& rights, Loop& loop, Hasher& hasher,
-         RoutingTable& table)
-      : options_(options), directory_(directory), rights_(rights), loop_(loop), hasher_(hasher), table_(table) {}
+  Editor(const Options& options, const Directory& directory, const Rights& rights, Surroundings& surroundings,
+         Hasher& hasher, RoutingTable& table)
+      : options_(options),
+        directory_(directory),
+        rights_(rights),
+        surroundings_(surroundings),
+        hasher_(hasher),
+        table_(table) {}
 
   // Gives the grants that were removed.
   void change(Actor actor, AccessChange change, Done<std::vector<Grant>> done);
@@ -43,7 +48,8 @@ class Editor {
   const Options& options_;
   const Directory& directory_;
   const Rights& rights_;
-  Loop& loop_;
+  Surroundings& surroundings_;
+  Loop& loop_ = surroundings_.loop();
   Hasher& hasher_;
   RoutingTable& table_;
   Lifetime lifetime_;

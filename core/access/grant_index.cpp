@@ -48,7 +48,7 @@ void GrantIndex::add(Grant grant) {
   if (!added) return;
   count(of_kind, *rule, 1);
   ++in_scope.size;
-  ++tenant_sizes_[std::string(tenant_of(rule->grant().space))];
+  tenants_[std::string(tenant_of(rule->grant().space))].add(rule->grant(), 1);
   ++size_;
 }
 
@@ -57,12 +57,13 @@ void GrantIndex::remove(Grant grant) {
   const auto user = users_.find(grant.user);
   const auto scope = user->second.find(scope_of(grant.space));
   const auto kind = scope->second.kinds.find(grant.kind);
-  const auto tenant = tenant_sizes_.find(tenant_of(grant.space));
+  const auto tenant = tenants_.find(tenant_of(grant.space));
   const Rule rule(std::move(grant));
   kind->second.rules.erase(rule);
   count(kind->second, rule, -1);
   --size_;
-  if (--tenant->second == 0) tenant_sizes_.erase(tenant);
+  tenant->second.add(rule.grant(), -1);
+  if (tenant->second.all == 0) tenants_.erase(tenant);
   if (kind->second.rules.empty()) scope->second.kinds.erase(kind);
   if (--scope->second.size == 0) user->second.erase(scope);
   if (!user->second.empty()) return;
@@ -89,9 +90,9 @@ const ScopeRules* GrantIndex::find(std::string_view user, std::string_view space
   return found == scopes->end() ? nullptr : &found->second;
 }
 
-std::size_t GrantIndex::size_in_tenant(std::string_view tenant) const {
-  const auto found = tenant_sizes_.find(tenant);
-  return found == tenant_sizes_.end() ? 0 : found->second;
+GrantCount GrantIndex::count_in_tenant(std::string_view tenant) const {
+  const auto found = tenants_.find(tenant);
+  return found == tenants_.end() ? GrantCount() : found->second;
 }
 
 std::size_t GrantIndex::size_of(std::string_view user, std::string_view space) const {

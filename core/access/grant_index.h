@@ -73,6 +73,16 @@ using UserRules = std::map<std::string, ScopeRules, std::less<>>;
 std::string_view scope_of(std::string_view space);
 inline std::string_view tenant_of(std::string_view space) { return space.substr(0, space.find('/')); }
 
+struct GrantCount {
+  void add(const Grant& grant, std::int64_t step) {
+    all += step;
+    if (needs_regex(grant)) regexes += step;
+  }
+
+  std::int64_t all = 0;
+  std::int64_t regexes = 0;
+};
+
 // One shard's copy of the grants.
 class GrantIndex {
  public:
@@ -85,7 +95,7 @@ class GrantIndex {
   const UserRules* rules_of_everyone() const { return everyone_; }
 
   std::size_t size() const { return size_; }
-  std::size_t size_in_tenant(std::string_view tenant) const;
+  GrantCount count_in_tenant(std::string_view tenant) const;
   std::size_t size_of(std::string_view user, std::string_view space) const;
 
   void each(const std::function<void(const Grant&)>& visit) const;
@@ -96,7 +106,7 @@ class GrantIndex {
 
   ByName<UserRules> users_;
   const UserRules* everyone_ = nullptr;
-  ByName<std::size_t> tenant_sizes_;
+  ByName<GrantCount> tenants_;
   std::size_t size_ = 0;
 };
 

@@ -13,6 +13,8 @@ constexpr std::size_t kMaxGrants = 2'000'000;
 constexpr std::int64_t kMaxGrantsOfUserInNamespace = 10'000;
 // Only those who administer the broker go past it, so that one tenant cannot fill the table.
 constexpr std::int64_t kMaxGrantsInTenant = 100'000;
+// Each is tried in turn, and takes up to 2 MiB on every shard.
+constexpr std::int64_t kMaxRegexesInTenant = 1000;
 constexpr std::int32_t kMaxGivenIterations = 16'384;
 constexpr std::size_t kStampBytes = 16;
 
@@ -22,6 +24,10 @@ Error about(const std::string& user, Errc code, std::string_view what) {
 
 Error from_settings(const std::string& user) {
   return about(user, Errc::invalid_argument, "comes from the setting auth.superuser, and can be changed only there");
+}
+
+Error past_tenants_limit(std::int64_t limit, std::string_view what) {
+  return {Errc::limit_reached, concat("only a superuser may take a tenant past ", limit, ' ', what)};
 }
 
 Status change_credentials(Account& account, const UserChange& change, const std::vector<Verifier>* hashed) {
@@ -93,9 +99,11 @@ Result<Plan> Planner::change(const AccessChange& change, const HashedPasswords& 
   if (const Status changed = change_grants(change.grants); !changed) return changed.error();
 
   // The first user brings the secret, so this also fails what was judged while the broker was still open.
-  if (directory_.secret().empty() && !plan_.update.changes.empty() && (!drafts.empty() || !directory_.secured())) {
+  if (directory_.secret().empty() && !plan_.update.changes.empty()) {
     plan_.update.conditions.push_back({secret_key()});
-    if (!drafts.empty()) plan_.update.changes.push_back({secret_key(), secret_value(random_bytes(kSecretBytes))});
+    if (!drafts.empty() || directory_.secured()) {
+      plan_.update.changes.push_back({secret_key(), secret_value(random_bytes(kSecretBytes))});
+    }
   }
   return std::move(plan_);
 }
@@ -235,22 +243,28 @@ Status Planner::check_room(const std::vector<const Grant*>& added) const {
     return Error{Errc::limit_reached, concat("a broker may have ", kMaxGrants, " permissions")};
   }
   std::map<std::pair<std::string_view, std::string_view>, std::int64_t> by_user;
-  std::map<std::string_view, std::int64_t> by_tenant;
+  std::map<std::string_view, GrantCount> by_tenant;
+  const auto count_in_tenant = [&](const Grant& grant, std::int64_t step) -> GrantCount& {
+    const std::string_view tenant = tenant_of(grant.space);
+    GrantCount& count = by_tenant.try_emplace(tenant, grants.count_in_tenant(tenant)).first->second;
+    count.add(grant, step);
+    return count;
+  };
   for (const Grant& grant : plan_.removed) {
     --by_user[{grant.user, grant.space}];
-    --by_tenant[tenant_of(grant.space)];
+    count_in_tenant(grant, -1);
   }
   for (const Grant* grant : added) {
-    const std::string_view tenant = tenant_of(grant->space);
     if (++by_user[{grant->user, grant->space}] + static_cast<std::int64_t>(grants.size_of(grant->user, grant->space)) >
         kMaxGrantsOfUserInNamespace) {
       return about(grant->user, Errc::limit_reached,
                    concat("may have ", kMaxGrantsOfUserInNamespace, " permissions in a namespace; use a pattern"));
     }
-    if (!administers_broker_ &&
-        ++by_tenant[tenant] + static_cast<std::int64_t>(grants.size_in_tenant(tenant)) > kMaxGrantsInTenant) {
-      return Error{Errc::limit_reached,
-                   concat("only a superuser may take a tenant past ", kMaxGrantsInTenant, " permissions")};
+    if (administers_broker_) continue;
+    const GrantCount& count = count_in_tenant(*grant, 1);
+    if (count.all > kMaxGrantsInTenant) return past_tenants_limit(kMaxGrantsInTenant, "permissions");
+    if (needs_regex(*grant) && count.regexes > kMaxRegexesInTenant) {
+      return past_tenants_limit(kMaxRegexesInTenant, "regular expressions; use a prefix or a glob");
     }
   }
   return {};

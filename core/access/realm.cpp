@@ -3,6 +3,7 @@
 #include "access/editor.h"
 #include "access/logins.h"
 #include "access/users_handle.h"
+#include "braid/logging.h"
 
 namespace braid::access {
 namespace {
@@ -37,10 +38,15 @@ class ShardRealm final : public Realm {
     RoutingTable& table =
         surroundings_.open_table(std::string(kTableName), [this](std::span<const RoutingChange> changes) {
           // Nobody is connected while the stored rows are read.
-          if (directory_.apply(changes) && logins_) surroundings_.on_rights_changed();
+          if (directory_.apply(changes) && logins_) end_what_is_forbidden(changes);
         });
+    if (surroundings_.shard() == 0 && directory_.secured() && directory_.keepers().empty()) {
+      write_log(LogLevel::warning,
+                "the broker is secured, but no superuser has a password; to get in, set auth.superuser and "
+                "auth.superuser_password");
+    }
     logins_ = std::make_unique<Logins>(*options_, directory_, surroundings_, hasher_, table);
-    editor_ = std::make_unique<Editor>(*options_, directory_, rights_, surroundings_.loop(), hasher_, table);
+    editor_ = std::make_unique<Editor>(*options_, directory_, rights_, surroundings_, hasher_, table);
   }
 
   const Authorizer& authorizer() const override { return rights_; }
@@ -69,6 +75,14 @@ class ShardRealm final : public Realm {
   void forget(const std::string& space, Done<> done) override { editor_->forget(space, std::move(done)); }
 
  private:
+  void end_what_is_forbidden(std::span<const RoutingChange> changes) {
+    // By name and now: the name may stay valid as an unlisted one, or soon be another user's.
+    for (const RoutingChange& change : changes) {
+      if (!change.value && change.key.starts_with(kUserRow)) surroundings_.on_user_deleted(change.key.substr(1));
+    }
+    surroundings_.on_rights_changed();
+  }
+
   Surroundings& surroundings_;
   const std::shared_ptr<const Options> options_;
   Directory directory_{*options_};

@@ -37,10 +37,14 @@ class Surroundings {
   virtual RoutingTable& open_table(std::string name, Callback<void(std::span<const RoutingChange>)> on_changes) = 0;
   // Whether the tenant's admin roles name the user.
   virtual bool administers_tenant(std::string_view user, std::string_view tenant) const = 0;
+  // Takes the user out of every tenant's admin roles. It may complete at once.
+  virtual void drop_admin_roles(const std::string& user, Done<> done) = 0;
   // Whether a subject that `filter` matches can be stored in that topic.
   virtual bool may_hold(std::string_view space, std::string_view topic, std::string_view filter) const = 0;
   // Has the consumers and connections of this shard checked again, in a later turn.
   virtual void on_rights_changed() = 0;
+  // Ends the user's connections on this shard, in a later turn.
+  virtual void on_user_deleted(std::string_view user) = 0;
 };
 
 // One shard's copy of the users and their permissions.

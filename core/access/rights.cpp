@@ -78,6 +78,11 @@ bool granted_on_personal(const Ruling& ruling, std::string_view topic) {
          (ruling.on_anything() & kProduce) != 0;
 }
 
+// Anonymous clients have nothing to do with each other.
+bool granted_on_connection(const Ruling& ruling, std::string_view owner) {
+  return (owner == ruling.identity().user && owner != kAnonymousUser) || administers_namespace(ruling);
+}
+
 bool has_denials(const ScopeRules& scope) {
   return std::ranges::any_of(scope.kinds, [](const auto& kind) { return kind.second.denied.present() != 0; });
 }
@@ -145,7 +150,7 @@ bool Rights::granted(const Ruling& ruling, Actions action, const Resource& resou
   if (kind == kQueue) return granted_on_queue(ruling, action, resource.name);
   if (kind == kSchema) return granted_on_schema(ruling, action, resource.name);
   if (kind == kPersonal) return granted_on_personal(ruling, resource.name);
-  if (kind == kConnection) return resource.name == ruling.identity().user || administers_namespace(ruling);
+  if (kind == kConnection) return granted_on_connection(ruling, resource.name);
   if (kind != kNamespace) return granted_on_means(ruling, action, kind, resource.name);
   const Say say = ruling.on_all() | ruling.on_some(kNamespace);
   return (say | Say{static_cast<Actions>(ruling.on_anything() & kDescribe)}).permits(action);
@@ -222,11 +227,8 @@ bool Rights::restricts_subjects(const Identity& identity) const {
     return standing == Standing::stranger;
   }
   const Ruling ruling(directory_.grants(), identity, identity.space);
-  if ((ruling.on_every(kTopic) & kConsume) == 0) return true;
-  // Writes may go to any namespace.
-  return any_scope(directory_.grants(), identity.user, {}, [](const ScopeRules& scope) {
-    return scope.kinds.contains(kSubject) || scope.kinds.contains(kBridgeKeys);
-  });
+  const bool reads_all = (ruling.on_every(kTopic) & kConsume) != 0 && !narrows_subjects(ruling, kConsume);
+  return !reads_all && !is_above_grants(identity, identity.space);
 }
 
 bool Rights::writes_any_subject(const Identity& identity, std::string_view space, std::string_view topic) const {

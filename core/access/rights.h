@@ -15,6 +15,7 @@ class Rights final : public Authorizer {
       : options_(options), directory_(directory), surroundings_(surroundings) {}
 
   bool allows(const Identity& identity, Action action, const Resource& resource) const override;
+  // Of reading alone, in the identity's namespace. For writing, the core asks writes_any_subject().
   bool restricts_subjects(const Identity& identity) const override;
   bool writes_any_subject(const Identity& identity, std::string_view space, std::string_view topic) const;
 

@@ -43,6 +43,12 @@ std::size_t anchor_size_of(const Grant& grant) {
   return grant.match == Match::filter && special > 0 ? special - 1 : special;
 }
 
+bool covers_every_name(const Grant& grant) {
+  const std::string& pattern = grant.pattern;
+  return is_nameless(grant.kind) || (grant.match == Match::glob && pattern == "*") ||
+         (grant.match == Match::regex && (pattern == ".*" || pattern == "^.*" || pattern == "^.*$"));
+}
+
 Actions with_implied(const Grant& grant) {
   if (grant.denies) return (grant.actions & kDescribe) != 0 ? kAllActions : grant.actions;
   return grant.actions | kDescribe | ((grant.actions & kAdmin) != 0 ? kCreate : 0);
@@ -80,11 +86,12 @@ bool filter_covers(std::string_view outer, std::string_view inner) {
   return true;
 }
 
+bool needs_regex(const Grant& grant) { return grant.match == Match::regex && !covers_every_name(grant); }
+
 Rule::Rule(Grant grant)
     : grant_(std::move(grant)), anchor_size_(anchor_size_of(grant_)), actions_(with_implied(grant_)) {
   const std::string& pattern = grant_.pattern;
-  matches_all_ = is_nameless(grant_.kind) || (grant_.match == Match::glob && pattern == "*") ||
-                 (grant_.match == Match::regex && (pattern == ".*" || pattern == "^.*" || pattern == "^.*$"));
+  matches_all_ = covers_every_name(grant_);
   has_placeholders_ = (grant_.match == Match::glob || grant_.match == Match::filter) && pattern.find('%') != kNone;
 }
 

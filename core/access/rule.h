@@ -14,6 +14,9 @@ bool filters_overlap(std::string_view a, std::string_view b);
 // Whether `outer` matches every subject that `inner` does.
 bool filter_covers(std::string_view outer, std::string_view inner);
 
+// Whether matching it runs a regular expression.
+bool needs_regex(const Grant& grant);
+
 // A grant, ready to be matched on one shard.
 class Rule {
  public:

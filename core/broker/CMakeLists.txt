@@ -10,7 +10,7 @@ braid_module(broker
     topic_directory.cpp topic_record.cpp transaction_handle.cpp transaction_index.cpp
     compacted_view.cpp key_dealer.cpp reservations.cpp subscription_dealing.cpp
     namespace_deletion.cpp operations_handle.cpp partition_report.cpp policy_text.cpp tenancy_handle.cpp
-    backlog_quota.cpp gatekeeper.cpp meters.cpp monitor_handle.cpp presence.cpp rates.cpp throttle.cpp
+    backlog_quota.cpp gatekeeper.cpp hold_buffers.cpp meters.cpp monitor_handle.cpp presence.cpp rates.cpp throttle.cpp
   USES braid::sdk
   HIDES braid::access braid::log braid::schemas)
 

@@ -29,10 +29,19 @@ bool BacklogQuota::in_play() const {
   return is_set(partition_.policy().backlog_bytes) || is_set(partition_.policy().backlog_ms) || !waiting_.empty();
 }
 
-void BacklogQuota::admit(Callback<void(Status)> decided) {
-  const Shard& shard = partition_.shard();
+void BacklogQuota::admit(std::int64_t bytes, Callback<void(Status)> decided) {
+  Shard& shard = partition_.shard();
   waiting_.push_back({std::move(decided), shard.loop.uptime() + shard.commons.options.max_hold});
   if (waiting_.size() == 1) release();
+  if (waiting_.empty()) return;
+  waiting_.back().share = shard.hold_buffers.take(partition_.topic()->name.space, bytes);
+  if (!may_hold_first()) release();
+}
+
+bool BacklogQuota::may_hold_first() const {
+  const Shard& shard = partition_.shard();
+  return !shard.commons.draining && shard.loop.uptime() < waiting_.front().deadline &&
+         !shard.hold_buffers.full(partition_.topic()->name.space);
 }
 
 void BacklogQuota::on_append_begun(std::int64_t bytes) {
@@ -44,7 +53,7 @@ void BacklogQuota::release() {
   Shard& shard = partition_.shard();
   while (!waiting_.empty() && partition_.serving()) {
     const std::optional<Excess> found = excess();
-    if (found && found->holds && !shard.commons.draining && shard.loop.uptime() < waiting_.front().deadline) {
+    if (found && found->holds && may_hold_first()) {
       if (!retry_) retry_ = shard.loop.make_timer([this] { release(); });
       return retry_->arm(kRetryInterval);
     }

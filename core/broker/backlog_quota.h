@@ -8,6 +8,7 @@
 #include "braid/entry.h"
 #include "braid/loop.h"
 #include "braid/result.h"
+#include "broker/hold_buffers.h"
 
 namespace braid::broker {
 
@@ -21,7 +22,7 @@ class BacklogQuota {
   // False if an append need not ask.
   bool in_play() const;
   // Runs `decided` once there is room for an append, or with the reason why not; in call order, perhaps at once.
-  void admit(Callback<void(Status)> decided);
+  void admit(std::int64_t bytes, Callback<void(Status)> decided);
   void on_append_begun(std::int64_t bytes);
   void on_append_ended(std::int64_t bytes) { bytes_under_way_ -= bytes; }
 
@@ -33,6 +34,7 @@ class BacklogQuota {
   struct Waiting {
     Callback<void(Status)> decided;
     Duration deadline;
+    HoldBuffers::Share share;
   };
   struct Excess {
     Error error;
@@ -40,6 +42,7 @@ class BacklogQuota {
   };
 
   void release();
+  bool may_hold_first() const;
   // Evicts if the policy says so.
   std::optional<Excess> excess();
   bool over_size();

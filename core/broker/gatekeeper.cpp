@@ -57,6 +57,12 @@ bool Gatekeeper::administers_tenant(std::string_view user, std::string_view tena
   return shard_.namespaces->has_admin(tenant, user);
 }
 
+void Gatekeeper::drop_admin_roles(const std::string& user, Done<> done) {
+  shard_.namespaces->drop_admin_roles(user, std::move(done));
+}
+
+void Gatekeeper::on_user_deleted(std::string_view user) { shard_.presences->evict_deleted(user); }
+
 bool Gatekeeper::may_hold(std::string_view space, std::string_view topic, std::string_view filter) const {
   if (topic == kOverflowTopic || topic == kBridgeTopic) return true;
   const std::string_view level = first_level(filter);

@@ -29,6 +29,8 @@ class Gatekeeper final : private access::Surroundings {
   Metrics& metrics() override;
   RoutingTable& open_table(std::string name, Callback<void(std::span<const RoutingChange>)> on_changes) override;
   bool administers_tenant(std::string_view user, std::string_view tenant) const override;
+  void drop_admin_roles(const std::string& user, Done<> done) override;
+  void on_user_deleted(std::string_view user) override;
   bool may_hold(std::string_view space, std::string_view topic, std::string_view filter) const override;
 
   void sweep();

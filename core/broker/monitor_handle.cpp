@@ -38,8 +38,8 @@ bool may_end(const Shard& shard, const Identity& asker, const Presence& presence
 }
 
 bool may_see(const Shard& shard, const Identity& asker, const Presence& presence) {
-  return presence.client().identity().user == asker.user || may_end(shard, asker, presence) ||
-         shard.gatekeeper->authorizer().allows(asker, Action::describe, kWholeBroker);
+  const Identity& owner = presence.client().identity();
+  return shard.gatekeeper->authorizer().allows(asker, Action::describe, {"connection", owner.space, owner.user});
 }
 
 std::vector<ConnectionReport> connections_of(const Shard& shard, const Identity& asker) {

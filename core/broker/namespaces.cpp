@@ -262,6 +262,21 @@ bool Namespaces::has_admin(std::string_view tenant, std::string_view user) const
          std::ranges::find(found->second.admin_roles, user) != found->second.admin_roles.end();
 }
 
+void Namespaces::drop_admin_roles(const std::string& user, Done<> done) {
+  RoutingUpdate update;
+  for (const auto& [name, tenant] : tenants_) {
+    if (!has_admin(name, user)) continue;
+    Tenant without = tenant;
+    std::erase(without.admin_roles, user);
+    update.conditions.push_back({name, *encode(tenant)});
+    update.changes.push_back({name, *encode(without)});
+  }
+  if (update.changes.empty()) return done({});
+  table_->update(std::move(update), [this, user, done = std::move(done)](const Status& stored) mutable {
+    stored.is(Errc::conflict) ? drop_admin_roles(user, std::move(done)) : done(stored);
+  });
+}
+
 void Namespaces::create_tenant(const std::string& name, const Tenant& tenant, Done<> done) {
   if (!is_namespace_name(name + "/x")) {
     return refuse(std::move(done),

@@ -46,6 +46,8 @@ class Namespaces {
   Names tenants() const;
   Result<Tenant> find_tenant(std::string_view name) const;
   bool has_admin(std::string_view tenant, std::string_view user) const;
+  // Completes at once if no tenant names the user.
+  void drop_admin_roles(const std::string& user, Done<> done);
   void create_tenant(const std::string& name, const Tenant& tenant, Done<> done);
   void update_tenant(const std::string& name, const Tenant& tenant, Done<> done);
   void delete_tenant(const std::string& name, Done<> done);

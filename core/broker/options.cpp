@@ -81,6 +81,7 @@ Options read_options(Settings& settings, std::span<Settings* const> subject_rule
   options.cache_bytes = settings.size("storage.cache_size", options.cache_bytes, 0, kMost);
 
   options.max_hold = settings.duration("quotas.max_hold", options.max_hold);
+  options.hold_buffer_bytes = settings.size("quotas.hold_buffer", options.hold_buffer_bytes, 1, kMost);
   options.access = access::read_options(settings);
 
   options.move_interval = settings.duration("testing.move_interval", options.move_interval);

@@ -46,6 +46,7 @@ struct Options {
 
   // The longest that a quota makes an append wait.
   Duration max_hold = std::chrono::seconds(60);
+  std::int64_t hold_buffer_bytes = std::int64_t{256} << 20;  // For one namespace on one shard.
   std::shared_ptr<const access::Options> access;
 
   // If not zero, partitions and Homes change shard this often.

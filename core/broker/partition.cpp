@@ -168,12 +168,13 @@ Status Partition::replay_entry(const EntryPtr& entry) {
 void Partition::offer(AppendRequest request, Status check, Done<Appended> done) {
   if (!backlog_quota_.in_play() || !serving_)
     return append_or_refuse(std::move(request), std::move(check), std::move(done));
-  backlog_quota_.admit(
-      [this, request = std::move(request), check = std::move(check), done = std::move(done)](Status room) mutable {
-        // It may be sent again, and then so must those behind it.
-        if (check && !room) request.turn.note_failure();
-        append_or_refuse(std::move(request), check ? std::move(room) : std::move(check), std::move(done));
-      });
+  const std::int64_t bytes = std::ssize(request.batch.body);
+  backlog_quota_.admit(bytes, [this, request = std::move(request), check = std::move(check),
+                               done = std::move(done)](Status room) mutable {
+    // It may be sent again, and then so must those behind it.
+    if (check && !room) request.turn.note_failure();
+    append_or_refuse(std::move(request), check ? std::move(room) : std::move(check), std::move(done));
+  });
 }
 
 void Partition::append_or_refuse(AppendRequest request, Status check, Done<Appended> done) {

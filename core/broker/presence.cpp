@@ -39,6 +39,7 @@ Presence::Presence(ClientCore& client)
       since_(client.shard().loop.now()),
       logged_in_(client.shard().gatekeeper->realm().secured()) {
   client_.shard().presences->by_id_[id_] = this;
+  client_.shard().presences->by_user_[{client_.identity().user, id_}] = this;
   ++client_.counts().connections;
   ++client_.counts().connections_made;
   renew(client_.identity().expires_at);
@@ -48,6 +49,7 @@ Presence::Presence(ClientCore& client)
 Presence::~Presence() {
   if (!client_.has_node()) return;
   client_.shard().presences->by_id_.erase(id_);
+  client_.shard().presences->by_user_.erase({client_.identity().user, id_});
   --client_.counts().connections;
   for (const std::string& space : seats_) client_.shard().commons.seats->give_back(space);
 }
@@ -128,6 +130,12 @@ void Presence::on_timer() {
 void Presences::evict_strangers() const {
   for (const auto& [id, presence] : by_id_) {
     if (presence->is_stranger()) presence->evict({Errc::denied, "its login is no longer valid"});
+  }
+}
+
+void Presences::evict_deleted(std::string_view user) const {
+  for (auto at = by_user_.lower_bound({user, 0}); at != by_user_.end() && at->first.first == user; ++at) {
+    at->second->evict({Errc::denied, "its user was deleted"});
   }
 }
 

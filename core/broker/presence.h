@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "braid/client.h"
@@ -71,11 +73,13 @@ class Presences {
  public:
   const std::map<std::uint64_t, Presence*>& all() const { return by_id_; }
   void evict_strangers() const;
+  void evict_deleted(std::string_view user) const;
 
  private:
   friend class Presence;
 
   std::map<std::uint64_t, Presence*> by_id_;
+  std::map<std::pair<std::string_view, std::uint64_t>, Presence*> by_user_;
 };
 
 }  // namespace braid::broker

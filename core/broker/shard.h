@@ -11,6 +11,7 @@
 #include "braid/broker.h"
 #include "braid/storage.h"
 #include "broker/async.h"
+#include "broker/hold_buffers.h"
 #include "broker/options.h"
 #include "broker/router.h"
 #include "log/context.h"
@@ -92,6 +93,7 @@ struct Shard {
   const std::shared_ptr<ReturnPath> return_path;
   std::uint64_t handles_made = 0;
   std::int64_t appends_under_way = 0;
+  HoldBuffers hold_buffers{commons.options.hold_buffer_bytes};
   std::unique_ptr<Meters> meters;
 
   std::unique_ptr<LedgerStore> ledgers;

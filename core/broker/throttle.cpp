@@ -11,12 +11,16 @@ Status Throttle::pay_for_publishing(const Topic& topic, const Allowance& allowan
   Shard& shard = client_.shard();
   const Duration now = shard.loop.uptime();
   const Duration wait = allowance.debt(now);
-  if (wait > shard.commons.options.max_hold) {
+  if (wait > shard.commons.options.max_hold || (wait > Duration{0} && shard.hold_buffers.full(topic.name.space))) {
     shard.meters->count_refusal(Quota::rate);
     return Error{Errc::unavailable, concat("the publish rate of topic ", quote(topic.name.full()), " is used up for ",
-                                           wait.count() / 1000, " s")};
+                                           wait.count(), " ms")};
   }
-  if (wait > Duration{0}) shard.rates->wait(topic.name.space, wait, client_.hold_requests());
+  if (wait > Duration{0}) {
+    shard.rates->wait(topic.name.space, wait,
+                      [share = shard.hold_buffers.take(topic.name.space, amount.bytes),
+                       release = client_.hold_requests()] { release(); });
+  }
 
   const Duration debt = allowance.spend(amount, now);
   if (debt == Duration{0}) return {};

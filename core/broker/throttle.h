@@ -12,7 +12,7 @@ class Throttle {
  public:
   explicit Throttle(ClientCore& client) : client_(client) {}
 
-  // Before the records are sent. Fails as unavailable if they would have to wait too long.
+  // Before the records are sent. Fails as unavailable if they would have to wait too long, or too many do.
   Status pay_for_publishing(const Topic& topic, const Allowance& allowance, Traffic::Amount amount);
   // Runs `task` once the present debt is paid, so perhaps at once.
   void when_readable(const Topic& topic, const Allowance& allowance, Task task);

@@ -119,6 +119,10 @@ class Planner {
     if (plan_.broker.cache_bytes > plan_.memory_bytes) {
       root_.reject("storage.cache_size", "it is above memory.limit; lower it, or give the broker more memory");
     }
+    const std::int64_t hold_bytes =
+        std::min(broker::Options{}.hold_buffer_bytes, plan_.memory_bytes / 4 / static_cast<std::int64_t>(plan_.shards));
+    plan_.broker.hold_buffer_bytes =
+        root_.size("quotas.hold_buffer", hold_bytes, 1, std::numeric_limits<std::int64_t>::max());
     const auto memory = static_cast<std::size_t>(plan_.memory_bytes);
     plan_.shard_limits.max_spare_bytes = std::min(net::SharedBuffers::kMaxSpareBytes, memory / 32 / plan_.shards);
     limits_.stop_reading_above = std::min(limits_.stop_reading_above, memory / 16);

@@ -148,11 +148,6 @@ Status Server::check_exposure() {
 
 std::unique_ptr<Connection> Server::accept(const ListenerPlan& plan, std::size_t shard,
                                            net::StreamTransport& transport) {
-  // In case the last user has gone since the start.
-  if (!plan.on_loopback && !plan_.allow_anonymous && !node_->secured(shard)) {
-    transport.close("the broker has no users, so it serves only on loopback");
-    return nullptr;
-  }
   if (plan.protocol != kHttp) return node_->handler(shard, plan.protocol).accept(transport);
   return net::make_http_connection(
       shards_[shard]->loop(), transport,

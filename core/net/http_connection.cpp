@@ -203,7 +203,7 @@ class HttpConnection final : public Connection {
         return refuse(401, login.error().message, {{"WWW-Authenticate", R"(Basic realm="Braid")"}});
       }
       logged_in_ = true;
-      transport_.trust();
+      if (transport_.stranger()) transport_.trust();
       arm(limits_.request_timeout);
       if (uninvited) invite_body();
       transport_.resume_reading();

@@ -60,6 +60,7 @@ StreamTransport::~StreamTransport() {
 
 void StreamTransport::open(std::size_t shard, Task on_trusted) {
   on_trusted_ = std::move(on_trusted);
+  if (!stranger() && service_.secured) unchecked_on_ = shard;
   start_login_timeout();
   shielded(*this, [&] { connection_ = service_.accept(shard, *this); });
   if (!connection_) close("");
@@ -91,6 +92,8 @@ TransportFacts StreamTransport::facts() const {
 }
 
 void StreamTransport::trust() {
+  // A handler may have kept a name that was merely claimed until now.
+  if (unchecked_on_ && service_.secured(*unchecked_on_)) return close("it connected before the broker was secured");
   if (!stranger()) return;
   login_deadline_.reset();
   std::exchange(on_trusted_, {})();

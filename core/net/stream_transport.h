@@ -131,6 +131,7 @@ class StreamTransport final : public Transport {
   std::string certified_name_;
   Task on_finished_;
   Task on_trusted_;
+  std::optional<std::size_t> unchecked_on_;  // The shard, if the peer came while the service needed no login.
 
   State state_ = State::open;
   Ending ending_ = Ending::orderly;

@@ -165,6 +165,32 @@ TEST_F(Rights, GrantsGoWithTheirUserAndWithTheirNamespace) {
   EXPECT_TRUE(ops->users().list_grants().empty());
 }
 
+TEST_F(Rights, ADeletedUsersNamesakeAdministersNoTenant) {
+  const auto ops = as("ops");
+  for (const char* name : {"acme", "globex"}) {
+    must(broker.wait([&](auto done) { ops->tenancy().create_tenant(name, {{"app", "rival"}}, std::move(done)); }));
+  }
+  EXPECT_TRUE(remove("app", "rival").is(Errc::denied));
+  EXPECT_TRUE(may(admin, "namespace"));
+  must(remove("app"));
+  must(change({{.name = "app"}}));
+  EXPECT_FALSE(may(describe, "namespace"));
+  EXPECT_EQ(ops->tenancy().find_tenant("globex")->admin_roles, std::vector<std::string>{"rival"});
+}
+
+TEST_F(Rights, OnlyASuperuserTakesATenantPastAThousandRegularExpressions) {
+  grant({.user = "app", .space = "acme/prod", .actions = kManage});
+  const auto regex = [](std::string text) { return Grant{"rival", "acme/prod", "topic", Match::regex, text, kRead}; };
+  GrantChange many;
+  while (many.add.size() < 1000) many.add.push_back(regex(concat('r', many.add.size())));
+  must(try_change(many, "app"));
+  EXPECT_TRUE(try_change({.add = {regex("more")}}, "app").is(Errc::limit_reached));
+  EXPECT_TRUE(
+      try_change({.remove = [](const Grant& old) { return old.pattern == "r0"; }, .add = {regex("more")}}, "app"));
+  grant(regex("beyond"));
+  EXPECT_TRUE(try_change({.add = {regex(".*"), {"rival", "acme/prod", "topic", Match::glob, "g*", kRead}}}, "app"));
+}
+
 TEST_F(Rights, RabbitMqsPatternsKeepTheirMeaningAndComeBackAsTheyWere) {
   grant({.user = "app", .space = "acme/prod", .actions = kRead | kWrite});
   must(try_change(

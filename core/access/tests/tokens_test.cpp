@@ -88,6 +88,11 @@ TEST_F(OwnTokens, OneBuysNeitherAnothersNorALongerOneNorAPassword) {
                   .is(Errc::denied));
 }
 
+TEST_F(OwnTokens, NoneOutlastsTheCertificateThatIsAUsersOnlyLogin) {
+  EXPECT_TRUE(issue("rival", 1h, *log_in("", "", "rival")).is(Errc::denied));
+  EXPECT_TRUE(issue("app", 1h, *log_in("app", "app password")));
+}
+
 TEST_F(OwnTokens, AnEmptyKeySignsNothing) {
   EXPECT_EQ(outcome("", sign(kHs256, R"({"sub":"ops"})", "")), kNotValid);
   EXPECT_EQ(outcome("", sign(R"({"alg":"HS256","kid":"braid"})", R"({"sub":"ops"})", "")), kNotValid);

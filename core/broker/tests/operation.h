@@ -5,34 +5,12 @@
 #include "braid/operations.h"
 #include "braid/tenancy.h"
 #include "harness.h"
+#include "line.h"
 
 // What the tests of quotas and of monitoring share.
 namespace braid::broker_tests {
 
 using namespace std::chrono_literals;
-
-class Line final : public Transport {
- public:
-  std::string& output() override { return output_; }
-  void send(SharedBytes /*bytes*/) override {}
-  bool congested() const override { return false; }
-  void when_drained(Task /*task*/) override {}
-  void pause_reading() override { ++pauses_; }
-  void resume_reading() override { --pauses_; }
-  bool reading_paused() const override { return pauses_ > 0; }
-  void close(std::string_view reason) override { closed_for = reason; }
-  const Endpoint& peer() const override { return peer_; }
-  const Endpoint& advertised() const override { return peer_; }
-  void trust() override { trusted = true; }
-
-  std::optional<std::string> closed_for;
-  bool trusted = false;
-
- private:
-  std::string output_;
-  Endpoint peer_{"192.0.2.1", 1234};
-  int pauses_ = 0;
-};
 
 // Refuses what `forbids` names.
 class Veto final : public Authorizer {
@@ -74,7 +52,7 @@ class Operation : public ::testing::Test {
 
   Veto veto;
   Probe probe;
-  TestBroker broker{{.plugins = {Probe::plugin()}, .authorizer = &veto}};
+  TestBroker broker{{.plugins = {Probe::plugin()}, .settings = {{"quotas.hold_buffer", "1MiB"}}, .authorizer = &veto}};
   User user{broker};
 };
 

@@ -1,3 +1,5 @@
+#include <list>
+
 #include "operation.h"
 
 namespace braid::broker_tests {
@@ -62,6 +64,27 @@ TEST_F(Rates, ConnectingAgainDoesNotGetPastADebt) {
   broker.advance(500ms);
   EXPECT_EQ(writer.records, 1);
   EXPECT_FALSE(line.reading_paused());
+}
+
+TEST_F(Rates, ClientsThatComeAndGoFillOnlyTheirNamespacesHoldBuffer) {
+  expect_ok(broker.wait([&](auto done) { user->create_namespace("acme/prod", std::move(done)); }));
+  const auto slow = [](NamespacePolicy& policy) { policy.publish_records_per_second = 1; };
+  limit(slow);
+  expect_ok(try_limit(slow, "acme/prod"));
+  const TopicPtr topic = user.open("orders");
+  const TopicPtr neighbours = expect_value(broker.wait<TopicPtr>([&](auto done) {
+    user->create_topic({{"acme/prod", "orders"}}, std::move(done));
+  }));
+  for (int number = 0; number < 10; ++number) {
+    for (const auto& [target, bytes] : {std::pair(topic, 400'000), std::pair(neighbours, 1)}) {
+      Line line;
+      Writer(connect(line), target).append({std::string(bytes, 'x')});
+    }
+  }
+  broker.advance(20s);
+  EXPECT_EQ(user.status(topic).end, 5) << "two at once, and three that waited";
+  EXPECT_EQ(user.status(neighbours).end, 10);
+  EXPECT_EQ(metric("braid_quota_refusals_total", "rate"), 5);
 }
 
 TEST_F(Rates, APublisherIsPausedAtTheRecordThatOverdraws) {
@@ -203,6 +226,21 @@ TEST_F(Backlog, HoldsAppendsInOrderWhileAnOperatorCanStillPurge) {
   ASSERT_EQ(writer.outcomes.size(), 15);
   EXPECT_EQ(writer.records, 14);
   EXPECT_TRUE(writer.outcomes.back().is(Errc::invalid_argument));
+}
+
+TEST_F(Backlog, TheOldestHeldAppendsAreRefusedOnceTheHoldBufferIsFull) {
+  limit_size(BacklogAction::hold);
+  expect_value(user.append(topic, Strings(11, kKilobyte)));
+  for (int round = 0; round < 2; ++round) {
+    std::list<Writer> writers;
+    for (int number = 0; number < 5; ++number) writers.emplace_back(user, topic).append({std::string(400'000, 'x')});
+    broker.run();
+    std::vector<std::size_t> answers;
+    for (const Writer& writer : writers) answers.push_back(writer.outcomes.size());
+    ASSERT_EQ(answers, (std::vector<std::size_t>{1, 1, 1, 0, 0}));
+    EXPECT_TRUE(writers.front().outcomes.at(0).is(Errc::over_quota));
+    broker.advance(61s);
+  }
 }
 
 TEST_F(Backlog, AHeldAppendFailsInTheEndAndWhenItsPartitionMoves) {
