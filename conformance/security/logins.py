@@ -116,6 +116,20 @@ def all_outlive_a_crash() -> None:
         require(f"no password in {path}", all(each.password.encode() not in content for each in (first, user)), path)
 
 
+@case("Logins", "docs/native.md: a transaction is of the user who began it")
+def a_transaction_keeps_its_user_across_a_crash() -> None:
+    braid, new_transaction, end_transaction = own_braid(), 50, 56
+    namespace = braid.add_namespace()
+    user, other = (braid.add_user("app", namespace) for _ in range(2))
+    begun = dict(NativeWire(braid, user).call(new_transaction, {1: 1, 2: 600_000, 3: 0}))
+    braid.restart()
+
+    def commit(caller: User) -> object:
+        return NativeWire(braid, caller).call(end_transaction, {1: 2, 2: begun[2], 3: begun[3], 4: 0})
+
+    expect("the answers", ["AuthorizationError", None], [refusal_of(partial(commit, each)) for each in (other, user)])
+
+
 @case("Logins", "docs/security.md: a secured broker refuses a client with no credentials")
 def no_credentials_get_nowhere() -> None:
     braid = shared_braid()

@@ -48,6 +48,8 @@ struct State {
   Timestamp changed_at = 0;
   bool timed_out = false;
   bool single_use = false;
+  // Of a single transaction, if any: the broker picks its name, so no grant can keep other users from it.
+  std::string owner;
 
   std::string encode() const {
     std::string value = versioned();
@@ -57,6 +59,7 @@ struct State {
              single_use ? 1 : 0}) {
       ByteWriter(value).zigzag(field);
     }
+    if (!owner.empty()) ByteWriter(value).sized(owner);
     return value;
   }
 
@@ -71,7 +74,8 @@ struct State {
             in.zigzag(),
             in.zigzag(),
             in.zigzag() != 0,
-            in.zigzag() != 0};
+            in.zigzag() != 0,
+            std::string(in.empty() ? std::string_view() : in.sized())};
   }
 };
 
@@ -127,6 +131,9 @@ class Coordinator final : public Home {
   void wait(Call call, Reply reply) { waiting_.emplace_back(std::move(call), std::move(reply)); }
 
   Status act(const Call& call) {
+    if (call.kind != Call::Kind::describe && !state_.owner.empty() && call.user != state_.owner) {
+      return refusal(Errc::denied, "was begun by another user");
+    }
     if (call.kind == Call::Kind::claim) return claim(call);
     if (call.kind == Call::Kind::begin) return begin_single_use(call);
     if (call.kind == Call::Kind::describe && exists()) return {};
@@ -153,7 +160,7 @@ class Coordinator final : public Home {
 
   Status begin_single_use(const Call& call) {
     if (exists()) return call.id == state_.holder.id ? Status() : fenced(call);
-    state_ = {.holder = {call.id, 0}, .timeout = call.timeout, .single_use = true};
+    state_ = {.holder = {call.id, 0}, .timeout = call.timeout, .single_use = true, .owner = call.user};
     begin();
     return {};
   }

@@ -57,6 +57,7 @@ bool decode_participants(std::string_view bytes, Participants& participants) {
 
 std::string CoordinatorCall::encode() const {
   std::string bytes = zigzags({static_cast<int>(kind), id, epoch, timeout.count(), static_cast<int>(verdict)});
+  ByteWriter(bytes).sized(user);
   for (const std::string& participant : encode_participants(participants)) bytes += participant;
   return bytes;
 }
@@ -65,6 +66,7 @@ CoordinatorCall CoordinatorCall::decode(std::string_view bytes) {
   ByteReader in(bytes);
   CoordinatorCall call{static_cast<Kind>(in.zigzag()), in.zigzag(), static_cast<std::int16_t>(in.zigzag()),
                        Duration(in.zigzag()), static_cast<Verdict>(in.zigzag())};
+  call.user = in.sized();
   decode_participants(in.rest(), call.participants);
   return call;
 }

@@ -21,6 +21,7 @@ struct CoordinatorCall {
   Duration timeout{0};
   Verdict verdict = Verdict::abort;
   Participants participants;
+  std::string user;  // Empty on an open broker, where it is only a claim.
 
   std::string encode() const;
   static CoordinatorCall decode(std::string_view bytes);

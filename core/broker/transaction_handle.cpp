@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "broker/coordinator_calls.h"
+#include "broker/gatekeeper.h"
 #include "broker/handles.h"
 #include "broker/home_host.h"
 #include "broker/stored_form.h"
@@ -35,6 +36,7 @@ void ask(const std::shared_ptr<ClientCore>& core, const Transactor& transactor, 
   if (!valid) return core->complete(std::move(done), valid.error());
   call.id = transactor.id;
   call.epoch = transactor.epoch;
+  if (core->shard().gatekeeper->realm().secured()) call.user = core->identity().user;
   send(core, home_name(kCoordinatorKind, space, key_part(core->use().handler) + transactor.name), call.encode(),
        [name = transactor.name, pick, done = std::move(done)](Result<CoordinatorAnswer> answer) {
          if (!answer) return done(answer.error());

@@ -48,12 +48,6 @@ def get_from_the_default_vhost(actor: Actor) -> object:
     return amqp.drain(amqp.channel(actor.braid, actor.user), actor.names.queue)
 
 
-@plain_row(SEES, outsider=(NOT_FOUND, ACCESS_REFUSED), insider=(NOT_FOUND, ACCESS_REFUSED))
-def get_by_a_full_name(actor: Actor) -> object:
-    name = actor.names.queue if actor.user == actor.scene.owner else actor.full(actor.names.queue)
-    return amqp.drain(amqp.channel(actor.braid, actor.user), name)
-
-
 @row(WRITES)
 def publish(actor: Actor, channel: Any) -> None:
     amqp.publish(channel, actor.names.queue, [actor.payload])

@@ -14,7 +14,6 @@ from security.wrong_tenant.scene import MARK, NEXT_SCHEMA, Actor
 from security.wrong_tenant.table import ANSWERS, CHANGES, NOTHING, SEES, WRITES, rows_of
 
 DENIED = "AuthorizationError"
-NO_TRANSACTION = (DENIED, "TransactionNotFound")
 AVRO = 4
 
 row = rows_of("Native", DENIED)
@@ -149,7 +148,7 @@ def in_the_owners_transaction(actor: Actor, command: int, field: int | bytes | s
     return wire(actor).call(command, {1: 2, 2: begun[2], 3: begun[3], 4: field})
 
 
-transaction_row = row(ANSWERS, outsider=NO_TRANSACTION, insider=NO_TRANSACTION)
+transaction_row = row(ANSWERS, outsider="TransactionNotFound")
 
 
 @transaction_row
