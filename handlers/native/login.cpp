@@ -12,8 +12,9 @@ namespace {
 constexpr Duration kRefreshLead = std::chrono::minutes(1);
 constexpr Duration kShortestRefreshDelay{100};
 
+// As in Pulsar, the data of a method that the broker does not know count as no credentials.
 Credentials credentials_of(std::string_view method, std::string_view data) {
-  if (method == "tls") return {};
+  if (method != "token" && method != "basic") return {};
   const std::size_t colon = data.find(':');
   if (method != "basic" || colon == std::string_view::npos) return {.secret = std::string(data)};
   return {std::string(data.substr(0, colon)), std::string(data.substr(colon + 1))};

@@ -1,6 +1,7 @@
 #include "native/topics.h"
 
 #include "braid/pulsar_names.h"
+#include "braid/tenancy.h"
 #include "braid/text.h"
 
 namespace braid::native {
@@ -21,6 +22,20 @@ void resolve(Link& link, std::string_view text, bool may_create, Done<PulsarTopi
     if (!opened) return done(opened.error());
     done(PulsarTopic{*opened});
   });
+}
+
+// Asking makes no topic, so that one can still be created with partitions afterwards.
+Result<PartitionIndex> count_partitions(Link& link, std::string_view text, bool may_be_made) {
+  if (text == kCoordinatorTopic) return PartitionIndex{1};
+  const Result<TopicName> name = parse_pulsar_name(text, link.client->identity().space);
+  if (!name) return name.error();
+  const Result<PulsarTopic> found = find_pulsar_topic(*link.client, *name);
+  if (found) return !found->partition && found->topic->partitioned ? found->topic->partitions : PartitionIndex{0};
+  const bool first_use_makes_it = may_be_made && found.is(Errc::not_found) && !names_a_partition(*name) &&
+                                  link.broker.has_namespace(name->space) &&
+                                  link.client->tenancy().makes_topics_by_use(name->space);
+  if (!first_use_makes_it) return found.error();
+  return PartitionIndex{0};
 }
 
 // The topic need not exist.
@@ -68,13 +83,8 @@ void answer_lookup(Link& link, const Fields& command) {
 
 void answer_partitions(Link& link, const Fields& command) {
   using F = field::Partitions;
-  const std::uint64_t request = command.number(F::kRequest);
-  if (command.text(F::kTopic) == kCoordinatorTopic) return link.replies.partitions(request, PartitionIndex{1});
-  resolve(link, command.text(F::kTopic), command.flag(F::kCreate, true), [&link, request](Result<PulsarTopic> named) {
-    if (!named) return link.replies.partitions(request, named.error());
-    const bool has_partitions = !named->partition && named->topic->partitioned;
-    link.replies.partitions(request, has_partitions ? named->topic->partitions : PartitionIndex{0});
-  });
+  link.replies.partitions(command.number(F::kRequest),
+                          count_partitions(link, command.text(F::kTopic), command.flag(F::kCreate, true)));
 }
 
 }  // namespace braid::native

@@ -152,9 +152,17 @@ TEST_F(Topics, MetadataCountsPartitionsOfPartitionedTopicsOnly) {
   EXPECT_EQ(partitions(full("three-partition-2")).number(1), 0);
 }
 
+TEST_F(Topics, AskingForPartitionsMakesNoTopic) {
+  EXPECT_EQ(partitions(full("later")).number(1), 0);
+  EXPECT_EQ(partitions(full("later"), num(6, 0)).number(4), kTopicNotFound);
+  create_partitioned("later", 3);
+  EXPECT_EQ(partitions(full("later")).number(1), 3);
+}
+
 TEST_F(Topics, WhatMayNotBeCreatedIsNotFound) {
   create_partitioned("three", 3);
   EXPECT_EQ(partitions(full("t"), num(6, 0)).number(4), kTopicNotFound);
+  EXPECT_EQ(partitions(full("three-partition-3")).number(4), kTopicNotFound);
   EXPECT_EQ(partitions("persistent://no/where/t").number(4), kTopicNotFound);
   EXPECT_EQ(client.subscribe("t", kShared, num(15, 0)).at(0).number(2), kTopicNotFound);
   EXPECT_EQ(client.open_producer("three-partition-3").number(2), kTopicNotFound);

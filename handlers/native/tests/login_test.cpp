@@ -90,10 +90,24 @@ TEST_F(Secured, EachMethodChecksTheCredentials) {
   EXPECT_EQ(refusal_of(connect("basic", "app:secret")), -1);
   EXPECT_EQ(refusal_of(connect("token", token_of("app", 1h))), -1);
   for (const std::string& command : {connect("basic", "app:wrong"), connect("basic", "app"), connect("token", "secret"),
-                                     connect("tls", "app"), connect("none", "")}) {
+                                     connect("tls", "app"), connect("none", ""), connect("unknown", "app:secret")}) {
     EXPECT_EQ(refusal_of(command), kAuthenticationError) << command;
   }
   EXPECT_EQ(refusal_of(connect("basic", "root:secret") + str(7, "app")), kNotAllowed);
+}
+
+class SecuredWithAnonymous : public NativeTest {
+ protected:
+  SecuredWithAnonymous()
+      : NativeTest({{"auth.superuser", "root"}, {"auth.superuser_password", "secret"}, {"allow_anonymous", "true"}}) {}
+};
+
+TEST_F(SecuredWithAnonymous, AnUnknownMethodLogsInAsAnonymous) {
+  WireClient client(broker.connect("native"));
+  ASSERT_EQ(client.ask(2, str(1, kJava) + str(3, "root:secret") + num(4, 21) + str(5, "unknown")).type, kConnected);
+  const Reply reply = client.ask(kProducer, str(1, full("t")) + num(2, 1) + num(3, 7));
+  EXPECT_EQ(reply.type, kError);
+  EXPECT_EQ(reply.number(2), kAuthorizationError);
 }
 
 TEST_F(Secured, CommandsBehindARefusedConnectAreNotServed) {
