@@ -111,7 +111,7 @@ class ShareConsumer:
         """Accepts all that it is given, which may be more."""
         values = values_of(count, lambda _: self._client.poll(0.05))
         self._client.commit_sync(PATIENCE)
-        return values
+        return values[:count]
 
 
 def values_of(count: int, poll: Callable[[int], Iterable[Any]]) -> list[bytes]:

@@ -1,5 +1,6 @@
 """Paho for Python, driven by the calling thread. A refusal's code is MQTT 5's reason code."""
 
+import socket
 import ssl
 import uuid
 from collections.abc import Callable, Iterable
@@ -42,6 +43,7 @@ class Client:
         listener: str = "mqtt",
         tls: ssl.SSLContext | None = None,
     ) -> None:
+        self._braid = braid
         self.messages: list[tuple[str, bytes]] = []
         self._answers: dict[int, Any] = {}  # By packet id; CONNACK has 0.
         self._end: Code | None = None
@@ -121,7 +123,16 @@ class Client:
         return self.take(len(self.messages))
 
     def disconnect(self) -> None:
+        """Returns once the broker knows, so that nothing more is sent to this connection."""
+        connection = self._paho.socket()
+        assert isinstance(connection, socket.socket)
+        address = f"{LOOPBACK}:{connection.getsockname()[1]}"
         self._paho.disconnect()
+        wait_for(
+            "the end of the connection",
+            lambda: [each["address"] for each in self._braid.ops.v1("GET", "connections?protocol=mqtt")["connections"]],
+            lambda addresses: address not in addresses,
+        )
 
     def die(self) -> None:
         """Drops the connection, so that the will is due."""
