@@ -1,7 +1,7 @@
-"""Deduplication. The policy is for Pulsar's producers; Kafka's and MQTT's ask for it themselves."""
+"""Deduplication. Kafka's idempotent producers and MQTT's QoS 2 have it whatever the policy says."""
 
 from frames.kafka import batch
-from harness import amqp, native
+from harness import amqp, mqtt, native
 from harness.checks import expect
 from harness.kafka_wire import KafkaWire
 from harness.mqtt_wire import ScramClient
@@ -11,6 +11,8 @@ from policies.scopes import BOUND, FREE, TOPICS, at_each_level
 
 CLAUSE = "docs/policies.md: with deduplication, a producer's repeat is confirmed and not stored"
 ON_AND_OFF = ({"deduplication": True}, {"deduplication": False})
+ID_HEADER = "x-deduplication-header"
+NAMED = (("1", b"first"), ("1", b"repeat"), ("2", b"next"))
 
 
 @at_each_level("Deduplication", CLAUSE, *ON_AND_OFF, [Native])
@@ -44,6 +46,25 @@ def qos_2_outranks_the_policy(dialect: Dialect) -> None:
         for packet_id, repeated in ((1, False), (1, True), (2, False)):
             client.publish(topic, b"%d" % packet_id, qos=2, packet_id=packet_id, repeated=repeated)
         expect("what is stored", [b"1", b"2"], dialect.stored(topic))
+
+
+@at_each_level("Deduplication", CLAUSE, *ON_AND_OFF, [Amqp])
+def headers_follow_the_policy(dialect: Dialect) -> None:
+    for topic, stored in ((BOUND, [b"first", b"next"]), (FREE, [payload for _, payload in NAMED])):
+        dialect.subscribe(topic)
+        for name, payload in NAMED:
+            channel = amqp.channel(dialect.braid, dialect.user)
+            amqp.publish(channel, topic, [payload], headers={ID_HEADER: name})
+        expect("what the queue holds", stored, amqp.drain(channel, topic))
+
+
+@at_each_level("Deduplication", CLAUSE, *ON_AND_OFF, [Mqtt])
+def user_properties_follow_the_policy(dialect: Dialect) -> None:
+    client = mqtt.Client(dialect.braid, dialect.user)
+    for topic, stored in ((BOUND, [b"first", b"next"]), (FREE, [payload for _, payload in NAMED])):
+        for name, payload in NAMED:
+            client.publish(topic, [payload], UserProperty=(ID_HEADER, name))
+        expect("what is stored", stored, dialect.stored(topic))
 
 
 @at_each_level("Deduplication", "AMQP 0-9-1: a message id is for the application alone", *ON_AND_OFF, [Amqp])

@@ -22,7 +22,7 @@ braid_test(broker
     tests/rewinds_test.cpp tests/subjects_test.cpp
     tests/key_sharing_test.cpp tests/reservations_test.cpp tests/topic_rules_test.cpp
   USES braid::broker braid::testkit)
-braid_test(broker_operation SOURCES tests/harness.cpp tests/monitoring_test.cpp tests/quotas_test.cpp
+braid_test(broker_operation SOURCES tests/harness.cpp tests/message_ids_test.cpp tests/monitoring_test.cpp tests/quotas_test.cpp
   USES braid::broker braid::testkit)
 if(BRAID_TESTS)
   # The test kit's own headers, which a plugin's tests do not see.

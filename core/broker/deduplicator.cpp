@@ -75,8 +75,18 @@ Deduplicator::Verdict Deduplicator::note_tokens(Writer& writer, const Mark& mark
     const auto use = writer.tokens.find(spent.slot);
     if (use != writer.tokens.end() && use->second.generation == spent.generation) writer.tokens.erase(use);
   }
+  if (mark.producer == kMessageIds && writer.tokens.size() > 2 * kRememberedMessageIds) forget_oldest_ids(writer);
   verdict.repeat = repeats == mark.tokens.size();
   return verdict;
+}
+
+void Deduplicator::forget_oldest_ids(Writer& writer) {
+  std::vector<Timestamp> times;
+  times.reserve(writer.tokens.size());
+  for (const auto& use : writer.tokens) times.push_back(use.second.time);
+  const auto oldest_kept = times.end() - kRememberedMessageIds;
+  std::ranges::nth_element(times, oldest_kept);
+  std::erase_if(writer.tokens, [cutoff = *oldest_kept](const auto& use) { return use.second.time < cutoff; });
 }
 
 Result<Deduplicator::Verdict> Deduplicator::admit(std::string_view handler, const Mark& mark, OffsetRange offsets,

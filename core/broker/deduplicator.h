@@ -14,6 +14,11 @@
 
 namespace braid::broker {
 
+// The producer of the tokens that stand for the ids which clients give their messages. Nobody spends those, so only the
+// latest are remembered.
+inline constexpr std::string_view kMessageIds{"\0ids", 4};
+inline constexpr std::size_t kRememberedMessageIds = 20'000;
+
 // Tells a partition's new batches from repeats, for every kind of Mark.
 class Deduplicator {
  public:
@@ -63,6 +68,7 @@ class Deduplicator {
   static Result<Verdict> judge_consecutive(const Writer& writer, const Mark& mark);
   static void note_batch(Writer& writer, const Mark& mark, OffsetRange offsets);
   static Verdict note_tokens(Writer& writer, const Mark& mark, Timestamp time);
+  static void forget_oldest_ids(Writer& writer);
   static std::string encode(const Writer& writer);
 
   std::map<std::string, Writer> writers_;

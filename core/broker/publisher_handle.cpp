@@ -2,6 +2,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "access/crypto.h"
 #include "braid/formats.h"
 #include "braid/hash.h"
 #include "braid/subject.h"
@@ -19,6 +20,7 @@ namespace {
 
 // Larger entries would make one consumer's read, and one foreign batch, needlessly big.
 constexpr std::size_t kEntryBytes = std::size_t{512} << 10;
+constexpr std::string_view kIdHeader = "x-deduplication-header";
 
 std::size_t size_besides_value(const Record& record) {
   std::size_t bytes = record.key.value_or("").size() + record.subject.size() + record.origin_data.size();
@@ -91,6 +93,7 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
     std::vector<std::optional<Token>> tokens;
     bool has_subjects = false;
     bool matchable = true;
+    bool has_ids = false;  // The tokens are of kMessageIds.
   };
 
   struct TokenUse {
@@ -199,10 +202,13 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
       if (const Status allowed = core_->authorize_subject(*current_, record); !allowed) return refuse(allowed.error());
     }
 
+    // A record with a token may come back on purpose, as a dead letter does.
+    const std::optional<Token> id = token ? std::nullopt : id_of(record);
     PartitionId partition{current_->id, 0};
     if (current_->partitions > 1) {
+      const std::uint64_t choice = id ? id->slot : turns_;
       partition.index =
-          record.key ? partition_for_key(*record.key, current_->partitions) : turns_ % current_->partitions;
+          record.key ? partition_for_key(*record.key, current_->partitions) : choice % current_->partitions;
     }
     Lane& lane = lane_for(partition);
     if (!lane.allowed) return refuse(lane.allowed.error());
@@ -211,21 +217,34 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
           core_->throttle().pay_for_publishing(*current_, allowance_, {1, static_cast<std::int64_t>(bytes)});
       if (!paid) return refuse(paid.error());
     }
-    if (lane.builder.count() > 0 && (lane.builder.size() + bytes > kEntryBytes || lane.matchable != matchable)) {
+    const bool other_tokens = (token || id) && !lane.tokens.empty() && lane.has_ids != id.has_value();
+    if (lane.builder.count() > 0 &&
+        (lane.builder.size() + bytes > kEntryBytes || lane.matchable != matchable || other_tokens)) {
       send(partition, lane);
     }
     lane.matchable = matchable;
 
-    if (token) {
+    if (token || id) {
+      lane.has_ids = id.has_value();
       lane.tokens.resize(lane.builder.count());
-      lane.tokens.push_back(token);
-      token_uses_.emplace(token->slot, TokenUse{token->generation, partition});
+      lane.tokens.push_back(id ? id : token);
     }
+    if (token) token_uses_.emplace(token->slot, TokenUse{token->generation, partition});
     lane.builder.add(record);
     lane.has_subjects |= matchable && !record.subject.empty();
     ++placed_;
     if (lane.tickets.empty() || lane.tickets.back().last + 1 != placed_) lane.tickets.push_back({placed_, placed_});
     lane.tickets.back().last = placed_;
+  }
+
+  std::optional<Token> id_of(const Record& record) const {
+    const auto header = std::ranges::find(record.headers, kIdHeader, &Header::name);
+    if (header == record.headers.end()) return std::nullopt;
+    const std::string id = header_text(*header);
+    if (id.empty() || core_->shard().namespaces->policy_in_force(*current_).deduplication != 1) return std::nullopt;
+    const std::string hash = access::digest(access::Digest::sha256, id);
+    ByteReader in(hash);
+    return Token{in.read<std::uint64_t>(), in.read<std::uint64_t>()};
   }
 
   // The handler's copy of a topic may be from before it grew or changed its limit.
@@ -248,11 +267,13 @@ class Publishing : public std::enable_shared_from_this<Publishing> {
   void send(const PartitionId& partition, Lane& lane) {
     AppendRequest request{lane.builder.finish(), {}, core_->use().handler, lane.matchable};
     request.respects_limits = options_.respects_limits;
-    auto spent = spent_.extract(partition);
+    const bool has_ids = std::exchange(lane.has_ids, false);
+    auto spent = has_ids ? decltype(spent_)::node_type() : spent_.extract(partition);
     if (!lane.tokens.empty() || spent) {
       lane.tokens.resize(request.batch.count);
-      request.mark = {
-          .kind = Mark::Kind::tokens, .producer = options_.producer, .tokens = std::exchange(lane.tokens, {})};
+      request.mark = {.kind = Mark::Kind::tokens,
+                      .producer = has_ids ? std::string(kMessageIds) : options_.producer,
+                      .tokens = std::exchange(lane.tokens, {})};
       if (spent) request.mark.spent_tokens = std::move(spent.mapped());
     }
     core_->record_use(partition.topic, lane.has_subjects);

@@ -69,9 +69,9 @@ struct TopicPolicy {
   // The share of a partition's bytes, in millionths, that must be new for compaction to be worth it.
   std::optional<std::int64_t> min_dirty_ppm;
 
-  // How long a record waits in a named subscription, from when it was stored or fell due. 0 for ever.
+  // How long a record waits for a subscription or a subscriber, from when it was stored or fell due. 0 for ever.
   std::optional<std::int64_t> message_ttl_ms;
-  // For protocols whose clients leave it to the broker: 1 to drop a writer's repeats, 0 not to.
+  // 1 to drop repeats, 0 not to. A Publisher tells them by the header "x-deduplication-header", unless given a token.
   std::optional<std::int64_t> deduplication;
   // 1 to compact what has outlived the retention time, rather than remove it. It leaves `cleanup` as writers see it.
   std::optional<std::int64_t> keeps_last_values;
