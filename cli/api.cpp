@@ -15,6 +15,8 @@ namespace braid::cli {
 namespace {
 
 constexpr std::int64_t kPageItems = 1000;
+// The listener's answer where the URL has a stray path, or the admin handler is not loaded.
+constexpr std::string_view kNoRoute = "no such route";
 
 std::string percent_encoded(std::string_view text) {
   // No proxy may take a name for a step up the path.
@@ -158,7 +160,8 @@ Json Api::call(const std::string& method, const Route& route, std::string conten
   if (answer.status == 204) return {};
   const Json parsed = Json::parse(answer.body).value_or(Json());
   if (answer.status / 100 == 2 && parsed.is_object()) return parsed;
-  if (parsed["reason"].is_text()) throw refusal(answer.status, parsed["reason"].text(), logs_in_);
+  if (parsed["reason"].is_text() && parsed["reason"].text() != kNoRoute)
+    throw refusal(answer.status, parsed["reason"].text(), logs_in_);
   // The listener's own refusals, and a proxy's, are plain text.
   const std::string said = concat(url_, " answered ", answer.status, ' ', quote(answer.body.substr(0, 200)));
   if (answer.status == 401 || answer.status == 403 || answer.status == 413)

@@ -56,11 +56,14 @@ std::string authorization(const Arguments& arguments, bool may_ask) {
     if (!token.empty()) return bearer(token);
   }
   const std::string user = arguments.text_or_variable("--user", "BRAID_USER");
-  if (user.empty() && arguments.has("--password-file")) throw Failure(Exit::usage, "--password-file needs --user");
+  if (user.empty() && arguments.has("--password-file")) {
+    throw Failure(Exit::usage,
+                  "--password-file is for logging in, and needs --user; a new password is read from stdin");
+  }
   if (user.empty()) return {};
   if (user.find(':') != std::string::npos) {
     throw Failure(Exit::usage,
-                  "HTTP cannot carry a user name with a colon; give no password in it, or use --token-file");
+                  "HTTP cannot log in a name with a colon by password; give the name alone, or use --token-file");
   }
   return "Basic " + to_base64(concat(user, ':', password_of(user, arguments, may_ask)));
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "api.h"
 #include "braid/text.h"
@@ -30,6 +31,28 @@ Arguments parse(const Selection& selection, const Parameters& parameters) {
   }
 }
 
+// What other brokers' tools, and the dashboard, call our commands.
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {{"groups", "subscriptions"},
+                                                                       {"queues", "subscriptions"},
+                                                                       {"sessions", "subscriptions"},
+                                                                       {"readers", "subscriptions"},
+                                                                       {"consumers", "subscriptions"},
+                                                                       {"quotas", "policies"},
+                                                                       {"acls", "permissions"},
+                                                                       {"vhosts", "namespaces"},
+                                                                       {"publish", "produce"},
+                                                                       {"rewind", "seek"},
+                                                                       {"reset", "seek"},
+                                                                       {"add", "create"},
+                                                                       {"remove", "delete"}};
+
+std::string guess_command(std::string_view word, const Words& known) {
+  for (const auto& [theirs, ours] : kSynonyms) {
+    if (word == theirs && std::ranges::find(known, ours) != known.end()) return concat("; did you mean ", ours, '?');
+  }
+  return did_you_mean(word, known);
+}
+
 [[noreturn]] void refuse_unknown_command(const Selection& selection) {
   Words known;
   if (selection.subject == nullptr) {
@@ -37,7 +60,7 @@ Arguments parse(const Selection& selection, const Parameters& parameters) {
   } else {
     for (const Command& command : selection.subject->commands) known.emplace_back(verb_of(command));
   }
-  const std::string guess = did_you_mean(selection.unknown, known);
+  const std::string guess = guess_command(selection.unknown, known);
   throw Failure(Exit::usage, concat("unknown command ", quote(selection.unknown),
                                     guess.empty() ? "; see " + help_command(selection) : guess));
 }

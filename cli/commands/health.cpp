@@ -19,7 +19,7 @@ Table summary_of(const Json& overview, const std::string& url) {
     table.add(
         {"Disk", concat(size_text(disk["data_bytes"].number()), " of data, ", size_text(disk["free_bytes"].number()),
                         " free of ", size_text(disk["total_bytes"].number()),
-                        disk["full"].flag() ? "; full, so writes are refused" : "")});
+                        disk["full"].flag() ? "; nearly full, so AMQP publishers are blocked" : "")});
   }
   return table;
 }

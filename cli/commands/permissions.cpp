@@ -76,21 +76,11 @@ void list(const Arguments& arguments, Api& api) {
   if (!printed_json(arguments, permissions)) permission_table(permissions.items()).print("No permissions.");
 }
 
-// A permission may come before its user or namespace, but at a terminal that is more often a slip.
-void warn_if_absent(const Route& route, Api& api) {
-  try {
-    api.get(route);
-  } catch (const Failure& failure) {
-    if (failure.status() == Exit::not_found) note(concat("warning: ", failure.what(), " yet"));
-  }
-}
-
 void grant(const Arguments& arguments, Api& api) {
   const Json permission = chosen_permission(arguments);
   api.send("POST", Route("permissions") / "grant", permission);
   report(arguments, concat(arguments.has("--deny") ? "Denied " : "Granted ", arguments.text("USER"), ' ',
                            arguments.text("ACTIONS"), " on ", scope_text(permission), '.'));
-  if (!output_is_terminal()) return;
   const std::string user = arguments.text("USER");
   const std::string space = arguments.text("NAMESPACE");
   if (user != "*" && user != "anonymous") warn_if_absent(Route("users") / user, api);

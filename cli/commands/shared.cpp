@@ -78,6 +78,15 @@ void confirm(const Arguments& arguments, std::string_view question) {
   if (!ask_yes_or_no(question)) throw Failure(Exit::failed, "nothing was changed");
 }
 
+void warn_if_absent(const Route& route, Api& api) {
+  if (!output_is_terminal()) return;
+  try {
+    api.get(route);
+  } catch (const Failure& failure) {
+    if (failure.status() == Exit::not_found) note(concat("warning: ", failure.what(), " yet"));
+  }
+}
+
 bool printed_json(const Arguments& arguments, const Json& answer) {
   if (arguments.has("--json")) print(answer.dump(Json::Layout::indented) + '\n');
   return arguments.has("--json");

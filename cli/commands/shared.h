@@ -56,6 +56,9 @@ Json utf8(std::string_view what, const std::string& text);
 // Returns if --yes was given, or the operator agrees on the terminal.
 void confirm(const Arguments& arguments, std::string_view question);
 
+// A user or a namespace may be named before it is made, but at a terminal that is more often a slip.
+void warn_if_absent(const Route& route, Api& api);
+
 // Prints `answer` if --json was given, and says whether it did.
 bool printed_json(const Arguments& arguments, const Json& answer);
 // Says what was done; with --json, gives the broker's answer, if it had one.

@@ -16,6 +16,10 @@ Json chosen_admins(const Arguments& arguments) {
   return Json::object({{"admins", Json::array(admins)}});
 }
 
+void warn_of_absent_admins(const Arguments& arguments, Api& api) {
+  for (const std::string& admin : arguments.all("--admin")) warn_if_absent(Route("users") / admin, api);
+}
+
 Table tenant_table(const std::vector<Json>& tenants) {
   Table table({"TENANT", ">NAMESPACES", "ADMINS"});
   for (const Json& each : tenants)
@@ -47,6 +51,7 @@ void describe_tenant(const Arguments& arguments, Api& api) {
 void create_tenant(const Arguments& arguments, Api& api) {
   api.send("PUT", tenant_route(arguments), chosen_admins(arguments));
   report(arguments, concat("Created tenant ", arguments.text("TENANT"), '.'));
+  warn_of_absent_admins(arguments, api);
 }
 
 void update_tenant(const Arguments& arguments, Api& api) {
@@ -56,6 +61,7 @@ void update_tenant(const Arguments& arguments, Api& api) {
   api.send("PATCH", tenant_route(arguments), chosen_admins(arguments));
   report(arguments, concat("Tenant ", arguments.text("TENANT"), " is administered by ",
                            arguments.has("--admin") ? join(arguments.all("--admin"), ", ") : "superusers alone", '.'));
+  warn_of_absent_admins(arguments, api);
 }
 
 void delete_tenant(const Arguments& arguments, Api& api) {

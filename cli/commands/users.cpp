@@ -63,10 +63,14 @@ void create(const Arguments& arguments, Api& api) {
   if (was_open && arguments.has("--superuser") && arguments.has("--no-password")) {
     throw Failure(Exit::usage, "the first superuser needs a password, or nobody could log in");
   }
+  if (was_open && name.find(':') != std::string::npos) {
+    throw Failure(Exit::usage, "the first user's name may have no colon, or this command could not log in with it");
+  }
   if (!arguments.has("--no-password")) body.emplace_back("password", new_password(name, arguments));
   api.send("PUT", user_route(name), Json::object(body));
   report(arguments, concat("Created ", arguments.has("--superuser") ? "superuser " : "user ", name, '.',
                            was_open ? " From now on, every client must log in." : ""));
+  if (arguments.has("--namespace")) warn_if_absent(namespace_route(chosen_namespace(arguments)), api);
 }
 
 void update(const Arguments& arguments, Api& api) {
@@ -80,6 +84,7 @@ void update(const Arguments& arguments, Api& api) {
   if (body.empty()) throw Failure(Exit::usage, "give something to change; see braid users update --help");
   api.send("PATCH", user_route(arguments.text("USER")), Json::object(body));
   report(arguments, concat("Changed user ", arguments.text("USER"), '.'));
+  if (arguments.has("--namespace")) warn_if_absent(namespace_route(chosen_namespace(arguments)), api);
 }
 
 void change_password(const Arguments& arguments, Api& api) {

@@ -108,6 +108,17 @@ class Access(BrokerCase):
         terminal.expect('warning: namespace "tests/absent" does not exist yet')
         self.assertEqual(terminal.finish(), 0)
 
+    def test_a_users_namespace_or_a_tenants_administrator_that_is_not_there_gets_a_warning(self):
+        for words, absent in (
+            ("users create early --no-password --namespace tests/prd", 'namespace "tests/prd"'),
+            ("users update early --namespace tests/prdo", 'namespace "tests/prdo"'),
+            ("tenants create slip --admin opps", 'user "opps"'),
+            ("tenants update slip --admin early --admin late", 'user "late"'),
+        ):
+            terminal = self.terminal(BRAID, *words.split())
+            terminal.expect(f"warning: {absent} does not exist yet")
+            self.assertEqual((terminal.finish(), terminal.screen.count(b"warning")), (0, 1))
+
     def test_a_token_stays_inside_its_header(self):
         self.assertEqual(self.name("--token-file", self.write("jwt", self.braid("tokens", "create").encode())), "ops")
         self.assertIn("no JWT has", self.refusal(2, "whoami", environment={"BRAID_TOKEN": "a\r\nX-More: b"}))

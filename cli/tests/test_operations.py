@@ -147,3 +147,15 @@ class Operations(BrokerCase):
         self.assertRegex(self.braid("doctor", status=7), 'warning: .*"idle one".* 2,000 messages behind')
         command = self.json("doctor", status=7)["findings"][0]["command"]
         self.assertIn(b"2000 messages", self.run_command("bash", "-c", command)[0])
+
+
+class NearlyFullDisk(BrokerCase):
+    @classmethod
+    def settings(cls):
+        return ["storage.min_free=1000TiB"]
+
+    def test_only_amqp_publishers_are_said_to_be_blocked(self):
+        self.braid("produce", "t", "stored")
+        self.assertEqual(self.braid("consume", "t"), "stored\n")
+        self.assertIn("AMQP publishers are blocked", self.braid("status"))
+        self.assertIn("AMQP publishers are blocked; others go on", self.braid("doctor", status=7))

@@ -53,6 +53,11 @@ class Usage(BrokerCase):
         for words, part in (
             ("topic list", "did you mean topics?"),
             ("topics lst", "did you mean list?"),
+            ("subscriptions rewind a b", "did you mean seek?"),
+            ("quotas set a/b", "did you mean policies?"),
+            ("topics rewind", "see braid topics --help"),
+            ("users create ops --superuser --password-file f", "a new password is read from stdin"),
+            ("users create a:b --superuser", "may have no colon"),
             ("topics create a --partition 2", "did you mean --partitions?"),
             ("topics describe", "TOPIC is missing; see braid topics describe --help"),
             ("topics describe a b", 'unexpected argument "b"'),
@@ -78,6 +83,10 @@ class Usage(BrokerCase):
         ):
             with self.subTest(words):
                 self.assertIn(part, self.refusal(2, *words.split()))
+
+    def test_a_bad_namespace_is_told_what_a_name_may_hold(self):
+        for name in ("Acme Corp/prod", "acme/münchen"):
+            self.assertIn("ASCII letters, digits and -_=:.", self.refusal(1, "namespaces", "create", name))
 
     def test_an_empty_value_never_stands_for_all(self):
         for words in (
@@ -113,6 +122,7 @@ class Usage(BrokerCase):
     def test_what_is_no_broker_is_told_apart(self):
         self.assertIn("--url or BRAID_URL", self.refusal(3, "status", environment=self.nowhere()))
         self.assertIn("use http://", self.refusal(3, "status", "--url", f"https://{self.addresses['http']}"))
+        self.assertIn("check --url", self.refusal(3, "status", "--url", f"{self.addresses['http']}/braid/v1"))
         other = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), NotBraid))
         threading.Thread(target=other.handle_request, daemon=True).start()
         message = self.refusal(3, "status", "--url", f"127.0.0.1:{other.server_port}")

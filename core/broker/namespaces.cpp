@@ -145,7 +145,10 @@ void Namespaces::refuse(Done<> done, Error error) const {
 
 void Namespaces::create(const std::string& space, Done<> done) {
   if (!is_namespace_name(space)) {
-    return refuse(std::move(done), {Errc::invalid_argument, concat(quote(space), " is not of the form tenant/name")});
+    return refuse(
+        std::move(done),
+        {Errc::invalid_argument,
+         concat(quote(space), " is not of the form tenant/name, each of 1 to 255 ASCII letters, digits and -_=:.")});
   }
   if (shard_.commons.configured_namespaces.contains(space)) return refuse(std::move(done), exists("namespace", space));
   if (closed_.contains(space)) {
@@ -281,7 +284,7 @@ void Namespaces::create_tenant(const std::string& name, const Tenant& tenant, Do
   if (!is_namespace_name(name + "/x")) {
     return refuse(std::move(done),
                   {Errc::invalid_argument,
-                   concat("a tenant's name has 1 to 255 letters, digits and -_=:. but is ", quote(name))});
+                   concat("a tenant's name has 1 to 255 ASCII letters, digits and -_=:. but is ", quote(name))});
   }
   if (find_tenant(name)) return refuse(std::move(done), exists("tenant", name));
   if (tenants_.size() >= kMaxTenants) {

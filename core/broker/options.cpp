@@ -57,7 +57,9 @@ Options read_options(Settings& settings, std::span<Settings* const> subject_rule
   options.namespaces = settings.texts("namespaces", {});
   for (const std::string& space : options.namespaces) {
     if (!is_namespace_name(space))
-      settings.reject("namespaces", concat(quote(space), " is not of the form tenant/name"));
+      settings.reject(
+          "namespaces",
+          concat(quote(space), " is not of the form tenant/name, each of 1 to 255 ASCII letters, digits and -_=:."));
   }
   options.auto_create_topics = settings.flag("topics.auto_create", options.auto_create_topics);
   options.max_subject_topics = settings.integer("topics.max_from_subjects", options.max_subject_topics, 0, kMost);

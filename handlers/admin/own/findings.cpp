@@ -242,8 +242,10 @@ bool examine_host(const BrokerState& broker, const HostReport& host, Findings& f
     findings.push_back(
         {full ? critical : warning, full ? "disk_full" : "disk_low",
          concat("The disk has ", size_text(host.disk_free_bytes), " free of ", size_text(host.disk_bytes),
-                full ? ", which is below storage.min_free, so no publish is stored" : "", ". The broker's files take ",
-                size_text(host.data_bytes), '.'),
+                full ? ", which is below storage.min_free. AMQP publishers are blocked; others go on, and the broker "
+                       "stops if the disk fills"
+                     : "",
+                ". The broker's files take ", size_text(host.data_bytes), '.'),
          "Add space, shorten retention, or purge topics. A subscription that pins the disk has its own finding.",
          "braid topics list"});
   }

@@ -67,6 +67,16 @@ class Access(DashboardCase):
         self.assertTrue(self.broker.as_user("ops", "new secret").api("GET", "me")["superuser"])
         self.assertEqual(self.broker.as_user("app", "other secret").api("GET", "me")["namespace"], "acme/prod")
 
+    def test_a_users_namespace_that_is_not_there_is_remarked_on(self):
+        ui = self.ui
+        self.open_as_ops("users")
+        ui.press("New user")
+        ui.fill({"Name": "early", "Default namespace": "acme/prd"})
+        ui.confirm("Create", "Created early. The namespace acme/prd does not exist yet.")
+        ui.press("Edit early")
+        ui.fill({"Default namespace": "acme/prod"})
+        ui.confirm("Save", re.compile(r"^Saved early\.$"))
+
     def test_a_grant_covers_its_pattern_until_it_is_revoked(self):
         ui = self.ui
         for topic in ("orders-eu", "payroll"):
@@ -108,6 +118,9 @@ class Access(DashboardCase):
         for unclear in ("7", "1.000 d", "soon"):
             ui.fill({"Retention time": unclear})
             ui.refused("Save", f'needs a duration, such as 30 s, 15 min, 12 h or 7 d, not "{unclear}".')
+        ui.fill({"Retention time": "", "Messages published per second": "0"})
+        ui.refused("Save", '"Messages published per second" cannot be 0. For no limit, write unlimited.')
+        ui.fill({"Messages published per second": ""})
         ui.fill({"Retention time": "1.5 h", "Topics": "10,000", "Create topics on first use": ["Off"]})
         ui.confirm("Save", "Saved")
         self.assertEqual(

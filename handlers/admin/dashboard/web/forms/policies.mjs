@@ -16,6 +16,7 @@ import { badge, button, card, muted } from "../parts/widgets.mjs";
  * @property {Quantity} [quantity]
  * @property {number | null} [endless] The number that means no limit, if that is not -1.
  * @property {[value: string | boolean, label: string][]} [choices]
+ * @property {boolean} [positive] Whether 0 is refused.
  * @property {Level} [only]
  * @property {(amount: string) => string} [brief] For a list of namespaces.
  */
@@ -53,24 +54,28 @@ const GROUPS = [
     policies: [
       {
         key: "publish_messages_per_second",
+        positive: true,
         label: "Messages published per second",
         quantity: COUNT,
         brief: (it) => `${it} messages/s in`,
       },
       {
         key: "publish_bytes_per_second",
+        positive: true,
         label: "Bytes published per second",
         quantity: SIZE,
         brief: (it) => `${it}/s in`,
       },
       {
         key: "dispatch_messages_per_second",
+        positive: true,
         label: "Messages delivered per second",
         quantity: COUNT,
         brief: (it) => `${it} messages/s out`,
       },
       {
         key: "dispatch_bytes_per_second",
+        positive: true,
         label: "Bytes delivered per second",
         quantity: SIZE,
         brief: (it) => `${it}/s out`,
@@ -81,9 +86,9 @@ const GROUPS = [
     title: "Other quotas",
     quotas: true,
     policies: [
-      { key: "backlog_bytes", label: "Backlog size", quantity: SIZE, brief: (it) => `${it} backlog` },
+      { key: "backlog_bytes", label: "Backlog size", quantity: SIZE, positive: true, brief: (it) => `${it} backlog` },
       { key: "backlog_bytes_action", label: "At that size", choices: ACTIONS },
-      { key: "backlog_ms", label: "Backlog age", quantity: DURATION, brief: (it) => `${it} backlog` },
+      { key: "backlog_ms", label: "Backlog age", quantity: DURATION, positive: true, brief: (it) => `${it} backlog` },
       { key: "backlog_ms_action", label: "At that age", choices: ACTIONS },
       {
         key: "max_connections",
@@ -111,10 +116,13 @@ function describe({ quantity, choices, endless = -1 }, value) {
 const typed = (policy, value) => (value === undefined ? "" : policy.quantity ? describe(policy, value) : String(value));
 
 /** @type {(policy: Policy, entered: string) => Policies[string]} */
-function parse({ label, quantity, choices, endless = -1 }, entered) {
+function parse({ label, quantity, choices, endless = -1, positive }, entered) {
   if (!entered) return null;
   if (!quantity) return choices?.find(([choice]) => String(choice) === entered)?.[0] ?? null;
-  return endless !== null && entered.toLowerCase() === UNLIMITED ? endless : read(quantity, `"${label}"`, entered);
+  if (endless !== null && entered.toLowerCase() === UNLIMITED) return endless;
+  const value = read(quantity, `"${label}"`, entered);
+  if (positive && value === 0) throw new Error(`"${label}" cannot be 0. For no limit, write ${UNLIMITED}.`);
+  return value;
 }
 
 /** @param {Policies} own */

@@ -1,5 +1,5 @@
 // Users, their passwords and tokens, and importing them from other brokers.
-import { request, segment } from "../lib/api.mjs";
+import { ApiError, namespaceSegments, request, segment } from "../lib/api.mjs";
 import { h } from "../lib/dom.mjs";
 import { DURATION, moment, plural, read, sentence } from "../lib/format.mjs";
 import { signIn, state, tokenFor } from "../lib/live.mjs";
@@ -29,6 +29,17 @@ const namespaceField = (namespaces, value) =>
     placeholder: "none",
     hint: "TENANT/NAME. Its clients work there unless they name another.",
   });
+
+/** A namespace may be named before it is made, but that is more often a slip. @param {string} namespace */
+async function remarkIfAbsent(namespace) {
+  if (!namespace) return "";
+  try {
+    await request("GET", `namespaces/${namespaceSegments(namespace)}`);
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return ` The namespace ${namespace} does not exist yet.`;
+  }
+  return "";
+}
 
 /** Sets the password with `method`, and signs in with it. @type {(method: string, name: string, body: {password: string}) => Promise<void>} */
 const becomeUser = (method, name, body) =>
@@ -95,7 +106,7 @@ export function createUser(namespaces) {
           body: () => text("Created ", named(user), `, but granted nothing: ${/** @type {Error} */ (error).message}`),
         };
       }
-      return `Created ${user}.`;
+      return `Created ${user}.${await remarkIfAbsent(namespace)}`;
     },
   });
 }
@@ -120,7 +131,7 @@ export function editUser({ name, namespace, superuser }, namespaces) {
         superuser: Boolean(values.superuser),
       };
       await request("PATCH", `users/${segment(name)}`, { body });
-      return `Saved ${name}.`;
+      return `Saved ${name}.${await remarkIfAbsent(body.namespace)}`;
     },
   });
 }
