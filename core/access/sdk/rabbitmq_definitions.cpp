@@ -225,4 +225,13 @@ Result<Import> read_definitions(std::string_view text, std::string_view own_spac
   return std::move(reader).finish();
 }
 
+void spare_superusers(const Users& users, Import& import) {
+  std::erase_if(import.change.users, [&](const UserChange& change) {
+    const Result<User> present = users.find_user(change.name);
+    if (!present || !present->superuser) return false;
+    import.warnings.push_back(concat("user ", quote(change.name), " is a superuser here, and was left as it is"));
+    return true;
+  });
+}
+
 }  // namespace braid::rabbitmq

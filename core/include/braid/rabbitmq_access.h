@@ -66,5 +66,7 @@ struct Import {
 // The users, permissions and topic permissions of exported definitions, which are JSON in UTF-8. `own_space` is what
 // vhost "/" stands for. Fails as invalid_argument, naming the entry.
 Result<Import> read_definitions(std::string_view text, std::string_view own_space);
+// Leaves out the users who are superusers here, so that a name in both can neither take one over nor lock one out.
+void spare_superusers(const Users& users, Import& import);
 
 }  // namespace braid::rabbitmq

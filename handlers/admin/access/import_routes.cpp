@@ -20,19 +20,9 @@ std::string namespace_for(const Call& call, bool has_users) {
   return space;
 }
 
-// A name that happens to be in both must neither take over a superuser nor lock one out.
-void spare_superusers(const Call& call, Import& import) {
-  std::size_t replaced = 0;
-  std::erase_if(import.change.users, [&](const UserChange& change) {
-    const Result<User> present = call.client().users().find_user(change.name);
-    if (!present) return false;
-    if (present->superuser) {
-      import.warnings.push_back(concat("user ", quote(change.name), " is a superuser here, and was left as it is"));
-    } else {
-      ++replaced;
-    }
-    return present->superuser;
-  });
+void note_present_users(const Users& users, Import& import) {
+  const auto replaced = std::ranges::count_if(
+      import.change.users, [&](const UserChange& change) { return static_cast<bool>(users.find_user(change.name)); });
   if (replaced > 0) import.warnings.push_back(concat("users that exist already get the file's password: ", replaced));
 }
 
@@ -47,7 +37,8 @@ void note_missing_namespaces(const Call& call, Import& import) {
 }
 
 void carry_out(Call& call, Import import) {
-  spare_superusers(call, import);
+  rabbitmq::spare_superusers(call.client().users(), import);
+  note_present_users(call.client().users(), import);
   note_missing_namespaces(call, import);
   if (const std::size_t count = import.warnings.size(); count > kMaxWarnings) {
     import.warnings.resize(kMaxWarnings);

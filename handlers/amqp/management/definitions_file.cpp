@@ -48,16 +48,6 @@ Status may_load(const Client& client, const Json& sections) {
   return {};
 }
 
-// A name that happens to be in both must neither take over a superuser nor lock one out.
-void spare_superusers(const Users& users, rabbitmq::Import& import) {
-  std::erase_if(import.change.users, [&](const UserChange& change) {
-    const Result<User> present = users.find_user(change.name);
-    if (!present || !present->superuser) return false;
-    import.warnings.push_back(concat("user ", quote(change.name), " is a superuser here, and was left as it is"));
-    return true;
-  });
-}
-
 // Applies a file section by section. An item that fails is listed, and the others go on.
 class Import : public std::enable_shared_from_this<Import> {
  public:
@@ -94,7 +84,7 @@ class Import : public std::enable_shared_from_this<Import> {
       return give_up(allowed.error().message);
     Result<rabbitmq::Import> read = rabbitmq::read_definitions(text_of(sections), call_.identity().space);
     if (!read) return give_up(read.error().message);
-    spare_superusers(own.caller.client().users(), *read);
+    rabbitmq::spare_superusers(own.caller.client().users(), *read);
     for (const std::string& warning : read->warnings) not_applied_.add("access", "", "", warning);
     const std::vector<UserChange>& users = read->change.users;
     if (users.empty() && read->permissions == 0) return then();
