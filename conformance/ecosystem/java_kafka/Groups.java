@@ -1,3 +1,4 @@
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -6,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.kafka.clients.admin.ConsumerGroupDescription;
+import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
@@ -110,8 +112,14 @@ final class Groups {
         Check.expect("its generation", generation, restarted.consumer.groupMetadata().generationId());
         try (var usurper = new Member(topic, instance("restarts"))) {
           settle(stays, usurper);
-          Check.expectFailure(
-              "a commit by the id's former holder", FencedInstanceIdException.class, restarted.consumer::commitSync);
+          Check.expectFailure("a commit by the id's former holder", FencedInstanceIdException.class, () -> {
+            try {
+              restarted.consumer.commitSync();
+            } catch (CommitFailedException heartbeatWasFencedFirst) {
+              // The client then keeps the cause for its next poll.
+              restarted.consumer.poll(Duration.ZERO);
+            }
+          });
         }
       }
     }
