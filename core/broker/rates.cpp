@@ -13,7 +13,8 @@ namespace {
 using std::chrono::nanoseconds;
 
 constexpr nanoseconds kSavings = std::chrono::seconds(1);
-constexpr Duration kLeastWait{20};
+// What may go through at once. A longer one makes bursts that other tenants feel.
+constexpr Duration kLeastWait{2};
 constexpr std::int64_t kPortionsPerSecond = 10;
 // Keeps sums of costs far from overflowing.
 constexpr double kLongestCostSeconds = 365 * 24 * 3600;
