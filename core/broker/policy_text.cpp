@@ -30,9 +30,9 @@ class Changes {
     add("retention_bytes", &Policy::retention_bytes);
     add("message_ttl_ms", &Policy::message_ttl_ms);
     add("deduplication", &Policy::deduplication);
-    add("publish_records_per_second", &Policy::publish_records_per_second);
+    add("publish_messages_per_second", &Policy::publish_records_per_second);
     add("publish_bytes_per_second", &Policy::publish_bytes_per_second);
-    add("dispatch_records_per_second", &Policy::dispatch_records_per_second);
+    add("dispatch_messages_per_second", &Policy::dispatch_records_per_second);
     add("dispatch_bytes_per_second", &Policy::dispatch_bytes_per_second);
     add("backlog_bytes", &Policy::backlog_bytes);
     add("backlog_bytes_action", &Policy::backlog_bytes_action, shown_action);
