@@ -60,7 +60,7 @@ def through_topic(values: list[Any], deserializer: Any) -> list[Any]:
         return [deserializer(message.value(), CONTEXT) for message in consumer.consume(len(values), PATIENCE)]
     finally:
         consumer.close()
-        admin = AdminClient(KAFKA)
+        admin = AdminClient({**KAFKA})
         admin.delete_topics([TOPIC])[TOPIC].result(PATIENCE)
 
 

@@ -134,7 +134,7 @@ def pulsar_to_kafka(client: Any) -> None:
 
 def share_group(client: Any) -> None:
     client.create_producer(TOPIC, schema=avro(OLD)).send({"name": "a"})
-    admin = AdminClient(KAFKA)
+    admin = AdminClient({**KAFKA})
     earliest = ConfigEntry("share.auto.offset.reset", "earliest", incremental_operation=AlterConfigOpType.SET)
     group = ConfigResource(ConfigResource.Type.GROUP, TOPIC, incremental_configs=[earliest])
     admin.incremental_alter_configs([group])[group].result(PATIENCE)
@@ -202,7 +202,7 @@ def clean_up() -> None:
     for subject in sorted(registry().get_subjects(subject_prefix=TOPIC), key=lambda name: name != SUBJECT):
         registry().delete_subject(subject)
         registry().delete_subject(subject, permanent=True)
-    admin = AdminClient(KAFKA)
+    admin = AdminClient({**KAFKA})
     admin.delete_topics([TOPIC])[TOPIC].exception(PATIENCE)
 
 
