@@ -55,8 +55,11 @@ final class ShareGroups {
       Kafka.write(topic, Kafka.values(0, COUNT));
       var received = takeSome(second);
       Check.expect("whether the member's limit held", true, received.size() <= 10);
+      received.addAll(takeSome(first));
+      // A client may have fetched ahead, and holds those records until it is polled.
       Check.eventually("what both members got", Kafka.values(0, COUNT), () -> {
         first.poll(POLL).forEach(received::add);
+        second.poll(POLL).forEach(received::add);
         return Kafka.sortedValuesOf(received);
       });
       commit(first);
