@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import pulsar
@@ -87,7 +88,9 @@ def access_modes(client: Any) -> None:
     fenced = create(ProducerAccessMode.Exclusive, other)
     usurper = create(ProducerAccessMode.ExclusiveWithFencing)
     expect_refusal("a fenced producer's send", pulsar.ProducerFenced, lambda: fenced.send(b"late"))
-    other.close()
+    # The client fails the send before it forgets the producer, and may still try to close that.
+    with suppress(pulsar.AlreadyClosed):
+        other.close()
     usurper.send(b"usurper")
     expect_next("the messages", [*series(0, 10), b"successor", b"usurper"], subscribe(client, topic))
 
